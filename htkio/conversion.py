@@ -1,0 +1,97 @@
+"""Turning the kind that a file holds into the TARGETKIND that a model wants."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htkio.config import Config
+from htkio.kinds import STORAGE, Kind
+
+Tracks = NDArray[np.float32]
+"""[coefficient, frame]"""
+
+
+class Derivatives(NamedTuple):
+    """How time derivatives are taken."""
+
+    windows: tuple[int, ...] = (2, 2, 2)
+    simple: bool = False
+    differences_at_ends: bool = False
+
+    @classmethod
+    def from_config(cls, config: Config) -> "Derivatives":
+        names = "DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW"
+        windows = tuple(config.integer(name, 2, least=1) for name in names)
+        return cls(windows, config.flag("SIMPLEDIFFS"), config.flag("V1COMPAT"))
+
+    def of(self, tracks: Tracks, order: int) -> Tracks:
+        """The derivative of order `order` (from 1), given the tracks of the order below."""
+        window, (rows, frames) = self.windows[order - 1], tracks.shape
+        if not frames:
+            return tracks
+        # Rows lie end to end, each between copies of its edges, so every pass is one long run.
+        padded = np.empty((rows, frames + 2 * window), np.float32)
+        padded[:, :window], padded[:, -window:] = tracks[:, :1], tracks[:, -1:]
+        padded[:, window:-window] = tracks
+        flat, slopes = padded.ravel(), np.zeros_like(padded)
+        inner, end = slopes.ravel()[window:-window], padded.size - window
+        lags = [window] if self.simple else range(1, window + 1)
+        for lag in lags:
+            step = flat[window + lag : end + lag] - flat[window - lag : end - lag]
+            step *= lag / (2 * sum(n * n for n in lags))
+            inner += step
+        result = slopes[:, window:-window]
+        if self.differences_at_ends and frames > 1:
+            steps, reach = np.diff(tracks), min(window, frames - 1)
+            result[:, :reach], result[:, -reach:] = steps[:, :reach], steps[:, -reach:]
+        return result
+
+
+def check_convertible(source: Kind, target: Kind) -> None:
+    if source.base != target.base:
+        raise ValueError(f"{source.base} coefficients cannot become {target.base}")
+    for qualifier, needed in ("AD", "TA", "ND"):
+        if target.has(qualifier) and not target.has(needed):
+            raise ValueError(f"_{qualifier} needs _{needed}")
+    if target.has("N") and not target.energies:
+        raise ValueError("_N needs _E or _0")
+    if missing := set(target.energies) - set(source.energies):
+        raise ValueError(f"the file has no _{missing.pop()}")
+    if source.has("Z") and not target.has("Z"):
+        raise ValueError("the file's mean has already been removed")
+    if source.has("N") or "V" in source.qualifiers | target.qualifiers:
+        raise ValueError("a file with _N or _V must be used as it is")
+
+
+def convert(
+    values: NDArray[np.float32],
+    source: Kind,
+    target: Kind,
+    derivatives: Derivatives = Derivatives(),  # noqa: B008 - immutable
+    mean: NDArray[np.float32] | None = None,
+) -> NDArray[np.float32]:
+    """Convert [frame, coefficient] values. `_Z` subtracts `mean`, or else the values' own."""
+    source, target = source.without(STORAGE), target.without(STORAGE)
+    if source == target:
+        return values
+    check_convertible(source, target)
+    size = source.order_sizes(values.shape[1])[0]
+    orders = [values.T[n * size : (n + 1) * size] for n in range(min(source.orders, target.orders))]
+
+    if source.energies != target.energies:
+        plain = size - len(source.energies)
+        kept = [*range(plain), *(plain + source.energies.index(q) for q in target.energies)]
+        orders = [tracks[kept] for tracks in orders]
+    if target.has("Z") and not source.has("Z") and len(values):
+        statics = orders[0].copy()
+        if mean is None:
+            mean = statics[: len(statics) - target.has("E")].mean(axis=1, dtype=np.float64)
+        statics[: len(mean)] -= mean[: len(statics), None]
+        orders = [statics]
+    while len(orders) < target.orders:
+        orders.append(derivatives.of(orders[-1], len(orders)))
+    if target.has("N"):
+        orders[0] = orders[0][:-1]
+    tracks = np.empty((sum(map(len, orders)), len(values)), np.float32)
+    return np.concatenate(orders, out=tracks).T

@@ -1,0 +1,87 @@
+"""Reading whole files, and writing them so that no reader ever sees half of one."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from htkio.errors import HTKError
+
+StrPath = str | os.PathLike[str]
+
+
+def read_bytes(path: StrPath, code: int = 5010) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as problem:
+        raise HTKError(code, f"cannot read {path}: {problem.strerror}") from None
+
+
+def decode(data: bytes) -> str:
+    """Names are bytes to HTK: any that are not UTF-8 survive a round trip unchanged."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def read_text(path: StrPath, code: int = 5010) -> str:
+    """A text file with no byte-order mark and with every line ending made a newline."""
+    text = decode(read_bytes(path, code)).removeprefix("\ufeff")
+    if "\0" in text:
+        raise HTKError(code, f"{path} is binary or UTF-16, not text; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def _blaming(path: StrPath) -> Iterator[None]:
+    """Report a failure under the output's name, not its draft's."""
+    try:
+        yield
+    except OSError as problem:
+        raise OSError(problem.errno, problem.strerror, os.fspath(path)) from None
+
+
+def write_together(files: Iterable[tuple[StrPath, bytes | str]]) -> None:
+    """Write each file as a draft beside its target, and rename the drafts once all are whole."""
+    drafts: list[tuple[str, str]] = []
+    try:
+        for path, content in files:
+            data = encode(content) if isinstance(content, str) else content
+            target = os.path.realpath(path)
+            with _blaming(path):
+                if os.path.exists(path) and not os.path.isfile(path):
+                    with open(path, "wb") as device:  # such as /dev/null, which must stay one
+                        device.write(data)
+                    continue
+                draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
+                with open(draft, "xb") as file:
+                    drafts.append((draft, target))
+                    file.write(data)
+                with suppress(FileNotFoundError):
+                    os.chmod(draft, os.stat(target).st_mode)
+        for draft, target in drafts:
+            with _blaming(target):
+                os.replace(draft, target)
+    except BaseException:
+        for draft, _ in drafts:
+            with suppress(OSError):
+                os.unlink(draft)
+        raise
+
+
+def write_atomically(path: StrPath, content: bytes | str) -> None:
+    write_together([(path, content)])
+
+
+def stem(path: str) -> str:
+    """A file's name without its folder or extension."""
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def rename(path: str, folder: str | None = None, extension: str | None = None) -> str:
+    """The path with its folder or extension replaced, as HTK derives one file name from another."""
+    if extension is not None:
+        path = f"{os.path.splitext(path)[0]}.{extension}"
+    return path if folder is None else os.path.join(folder, os.path.basename(path))

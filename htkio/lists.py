@@ -1,0 +1,85 @@
+"""Script files, which list data files, and HMM lists, which map logical names to models."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from htkio.errors import HTKError, place
+from htkio.files import StrPath, read_text, stem, write_atomically
+from htkio.strings import is_plain, quote_if_needed, split_words
+
+_EXTENDED = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[\s*(\d+)\s*,\s*(\d+)\s*\])?", re.DOTALL)
+
+
+class ScriptEntry(NamedTuple):
+    """`logical=path[first,last]`: masks and labels go by the logical name."""
+
+    logical: str
+    path: str
+    frames: tuple[int, int] | None = None
+    """First and last frame, counted from zero and both included."""
+
+    @classmethod
+    def parse(cls, word: str) -> "ScriptEntry":
+        match = _EXTENDED.fullmatch(word)
+        if match is None:
+            raise HTKError(5051, "a file name is empty")
+        logical, path, first, last = match.groups()
+        return cls(logical or path, path, (int(first), int(last)) if first else None)
+
+    @property
+    def name(self) -> str:
+        """The segment's name: its logical name with no folder or extension."""
+        return stem(self.logical)
+
+    def __str__(self) -> str:
+        span = "[{},{}]".format(*self.frames) if self.frames else ""
+        return (
+            f"{self.logical}={self.path}{span}" if span or self.logical != self.path else self.path
+        )
+
+
+def _lines(path: StrPath, text: str, escapes: bool = True) -> Iterable[list[str]]:
+    lines = text.split("\n")
+    if is_plain(text):
+        return map(str.split, lines)
+    return (split_words(line, place(path, n), escapes) for n, line in enumerate(lines, 1))
+
+
+def read_words(path: StrPath) -> list[str]:
+    """A script file's words. Backslashes are literal, and a name with spaces is quoted."""
+    return [word for words in _lines(path, read_text(path), escapes=False) for word in words]
+
+
+def read_script(path: StrPath) -> list[ScriptEntry]:
+    entries = [ScriptEntry.parse(word) for word in read_words(path)]
+    if not entries:
+        raise HTKError(5051, f"the script file {path} is empty")
+    return entries
+
+
+def format_script(entries: Iterable[ScriptEntry]) -> str:
+    words = map(str, entries)
+    return "".join(f'"{word}"\n' if re.search(r"^'|\s", word) else f"{word}\n" for word in words)
+
+
+def write_script(path: StrPath, entries: Iterable[ScriptEntry]) -> None:
+    write_atomically(path, format_script(entries))
+
+
+def read_hmm_list(path: StrPath) -> dict[str, str]:
+    """The physical model's name for each logical name."""
+    models: dict[str, str] = {}
+    for number, words in enumerate(_lines(path, read_text(path, 7010)), 1):
+        if len(words) > 2:
+            raise HTKError(7060, f"{place(path, number)}: expected one or two model names")
+        if words and models.setdefault(words[0], words[-1]) != words[-1]:
+            raise HTKError(7060, f"{place(path, number)}: {words[0]} already names another model")
+    if not models:
+        raise HTKError(7060, f"the HMM list {path} is empty")
+    return models
+
+
+def write_hmm_list(path: StrPath, models: Mapping[str, str]) -> None:
+    lines = (" ".join(map(quote_if_needed, dict.fromkeys(pair))) for pair in models.items())
+    write_atomically(path, "".join(f"{line}\n" for line in lines))

@@ -1,0 +1,1 @@
+"""HTK's macro language, in text and binary: models, transforms, base classes and trees."""

@@ -1,0 +1,75 @@
+"""Writing tokens of the macro language, laid out as HTK lays them out."""
+
+import struct
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from htkio.files import encode
+from htkio.macros.keywords import CODES
+from htkio.strings import quote
+
+_MAX_REPEAT = 255
+
+
+@lru_cache(maxsize=256)
+def _row_format(size: int) -> bytes:
+    return b" %e" * size + b"\n"
+
+
+class Emitter:
+    def __init__(self, binary: bool = False, order: str = ">") -> None:
+        self.binary, self.order = binary, order
+        self.parts: list[bytes] = []
+
+    def text(self, text: str) -> None:
+        """Written as text in binary files too."""
+        self.parts.append(encode(text))
+
+    def newline(self) -> None:
+        if not self.binary:
+            self.parts.append(b"\n")
+
+    def keyword(self, keyword: str, *integers: int, wide: bool = False, end: bytes = b"\n") -> None:
+        if self.binary:
+            layout = f"{self.order}cB{len(integers)}{'hi'[wide]}"
+            self.parts.append(struct.pack(layout, b":", CODES[keyword], *integers))
+        else:
+            self.parts.append(b"<%b>" % keyword.encode() + b" %d" * len(integers) % integers + end)
+
+    def macro(self, letter: str, name: str) -> None:
+        self.text(f"~{letter} {quote(name)}")
+        self.newline()
+
+    def reals(self, values: ArrayLike) -> None:
+        """A number, a vector, or a matrix with one row a line."""
+        array = np.asarray(values, np.float32)
+        if self.binary:
+            self.parts.append(array.astype(self.order + "f4").tobytes())
+        else:
+            row = _row_format(array.shape[-1] if array.ndim else 1)
+            rows = len(array) if array.ndim == 2 else 1
+            self.parts.append(row * rows % tuple(array.ravel().tolist()))
+
+    def vector(self, keyword: str, values: NDArray[np.floating]) -> None:
+        self.keyword(keyword, len(values))
+        self.reals(values)
+
+    def repeated_reals(self, values: NDArray[np.float32]) -> None:
+        for value, run in groupby(values.tolist()):
+            left = len(list(run))
+            while left:
+                times = min(left, _MAX_REPEAT)
+                left -= times
+                if not self.binary:
+                    self.text(f" {value:e}" + f"*{times}" * (times > 1))
+                elif times > 1:
+                    self.parts.append(struct.pack(self.order + "fB", value - 2, times))
+                else:
+                    self.reals(value)
+        self.newline()
+
+    def content(self) -> bytes:
+        return b"".join(self.parts)

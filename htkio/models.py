@@ -1,0 +1,148 @@
+"""A set of HMMs as tables. Tied parameters are rows that several indices point to."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htkio.kinds import Kind
+from htkio.transforms import InputTransform
+
+ABSENT = -1
+"""In place of an index."""
+
+MIN_WEIGHT = 1e-5
+"""HTK treats a mixture component with no more weight than this as absent."""
+
+
+@dataclass
+class Options:
+    """`~o`"""
+
+    kind: Kind | None = None
+    stream_widths: tuple[int, ...] = ()
+    covariance: str | None = None
+    duration: str | None = None
+    set_id: str | None = None
+    projection_size: int = 0
+    input_transform: str | InputTransform | None = None
+    parent_transform: str | None = None
+
+
+class Hmm(NamedTuple):
+    states: tuple[int, ...]
+    """Emitting states only."""
+    transitions: int
+    duration: int = ABSENT
+
+
+class State(NamedTuple):
+    """What a state holds beside its mixtures."""
+
+    stream_weights: int = ABSENT
+    duration: int = ABSENT
+    tied_mixtures: tuple[str | None, ...] = ()
+    """For each stream written as `<TMIX>`, the stem of its Gaussians' macro names."""
+
+
+class Gaussians(NamedTuple):
+    """Each field is indexed by Gaussian."""
+
+    mean: NDArray[np.int32]
+    covariance: NDArray[np.int32]
+    """A row of `inverse_covariances` where `full`, otherwise of `variances`."""
+    full: NDArray[np.bool_]
+    gconst: NDArray[np.float32]
+    """d·ln 2π + ln|Σ| as stored, or NaN where the file has none."""
+
+
+class Mixtures(NamedTuple):
+    """Mixture `state * streams + stream` owns the components `starts[i]:starts[i + 1]`."""
+
+    starts: NDArray[np.int32]
+    gaussian: NDArray[np.int32]
+    """[component]; ABSENT where the file leaves a component out."""
+    weight: NDArray[np.float32]
+
+
+class Macro(NamedTuple):
+    value: Any
+    """An index into the table of its type, or a record from `htkio.transforms`."""
+    file: int
+    """The entry of `ModelSet.files` that defines it."""
+
+
+@dataclass(eq=False)
+class ModelSet:
+    """Everything in some macro files. Rows narrower than the widest stream end in zeros."""
+
+    options: Options
+    means: NDArray[np.float32]
+    """[mean, dimension]"""
+    mean_widths: NDArray[np.int32]
+    variances: NDArray[np.float32]
+    """[variance, dimension]"""
+    variance_widths: NDArray[np.int32]
+    inverse_covariances: NDArray[np.float32]
+    """[covariance, dimension, dimension]"""
+    inverse_covariance_widths: NDArray[np.int32]
+    gaussians: Gaussians
+    mixtures: Mixtures
+    states: list[State]
+    vectors: list[NDArray[np.float32]]
+    """Stream weights and durations."""
+    transitions: list[NDArray[np.float32]]
+    """Each [from, to], with the entry state first and the exit state last."""
+    hmms: list[Hmm]
+    macros: dict[str, dict[str, Macro]]
+    """By type letter, then name."""
+    files: list[str]
+    logical: dict[str, int] = field(default_factory=dict)
+    """The HMM for each name in the HMM list."""
+
+    @property
+    def streams(self) -> int:
+        return len(self.options.stream_widths)
+
+    @property
+    def width(self) -> int:
+        return sum(self.options.stream_widths)
+
+    def names(self, letter: str) -> dict[int, str]:
+        """The macro name of each table row that has one."""
+        return {macro.value: name for name, macro in self.macros[letter].items()}
+
+    def listed_hmms(self) -> list[int]:
+        """The physical models that the HMM list names."""
+        return sorted(set(self.logical.values()))
+
+    def listed_components(self) -> NDArray[np.bool_]:
+        """[component]: whether it has a Gaussian and belongs to a model in the HMM list."""
+        used = np.zeros(len(self.states), bool)
+        used[[state for hmm in self.listed_hmms() for state in self.hmms[hmm].states]] = True
+        sizes = np.diff(self.mixtures.starts)
+        return np.repeat(np.repeat(used, self.streams), sizes) & (self.mixtures.gaussian != ABSENT)
+
+    def computed_gconsts(self) -> NDArray[np.float64]:
+        """[Gaussian]: d·ln 2π + ln|Σ| from the covariances themselves."""
+        covariance, full = self.gaussians.covariance, self.gaussians.full
+        log_dets = np.empty(len(full))
+        logs = np.log(self.variances, where=self.variances > 0, out=np.zeros_like(self.variances))
+        log_dets[~full] = logs.sum(axis=1, dtype=np.float64)[covariance[~full]]
+        log_dets[full] = -np.linalg.slogdet(self.padded_inverse_covariances())[1][covariance[full]]
+        return self.mean_widths[self.gaussians.mean] * np.log(2 * np.pi) + log_dets
+
+    def padded_inverse_covariances(self) -> NDArray[np.float64]:
+        """The inverse covariances with ones on the diagonal beyond each one's width."""
+        size = self.means.shape[1]
+        beyond = np.arange(size) >= self.inverse_covariance_widths[:, None]
+        return self.inverse_covariances + beyond[:, :, None] * np.eye(size)
+
+
+def htk_order(name: str) -> int:
+    """Sort by this to list macros in the order that HTK saves them."""
+    code = 0
+    for byte in name.encode("utf-8", "surrogateescape"):
+        code = (code * 31 + byte - 256 * (byte > 127)) & 0xFFFFFFFF
+    return code % 250007

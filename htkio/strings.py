@@ -1,0 +1,45 @@
+"""HTK's rules for names in text files: quotes, backslashes and octal escapes."""
+
+import re
+
+from htkio.errors import HTKError
+from htkio.files import decode, encode
+
+_WORD = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'(?!\S)|((?:[^\s\\]|\\.?)+)""", re.A)
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
+_PLAIN = re.compile(r"[!#-&(-\[\]-~][!-\[\]-~]*")
+
+
+def is_plain(text: str) -> bool:
+    """Whether `str.split` finds the same words as `split_words`."""
+    return text.isascii() and '"' not in text and "'" not in text and "\\" not in text
+
+
+def unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
+    raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 8)]) if len(m[1]) == 3 else m[1], encode(text))
+    return decode(raw)
+
+
+def split_words(line: str, where: str, escapes: bool = True) -> list[str]:
+    """The names on a line. A lone leading apostrophe, as in 'EM, is part of its word."""
+    if is_plain(line):
+        return line.split()
+    words = []
+    for double, single, bare in _WORD.findall(line):
+        if bare.startswith('"'):
+            raise HTKError(5013, f'{where}: the quote before {bare[1:]} is never closed; write \\"')
+        word = double or single or bare
+        words.append(unescape(word) if escapes else word)
+    return words
+
+
+def quote(name: str) -> str:
+    """The name in double quotes. Bytes above 127 stay as they are, which HTK reads too."""
+    escaped = name.replace("\\", "\\\\").replace('"', '\\"')
+    return '"' + re.sub(r"[\0-\x1f\x7f]", lambda m: f"\\{ord(m[0]):03o}", escaped) + '"'
+
+
+def quote_if_needed(name: str) -> str:
+    return name if _PLAIN.fullmatch(name) else quote(name)
