@@ -1,0 +1,38 @@
+"""Working on NumPy arrays and PyTorch tensors alike, without importing PyTorch for NumPy's sake."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = Any
+"""A NumPy array or a PyTorch tensor."""
+
+
+def is_tensor(array: Array) -> bool:
+    return type(array).__module__.partition(".")[0] == "torch"
+
+
+def namespace(array: Array) -> Any:
+    """The array API functions for this array. NumPy 2 has them all as it is."""
+    if not is_tensor(array):
+        return np
+    import array_api_compat.torch
+
+    return array_api_compat.torch
+
+
+def to_numpy(array: Array) -> NDArray[Any]:
+    return array.detach().cpu().numpy() if is_tensor(array) else np.asarray(array)
+
+
+def beside(array: Array, values: Any, dtype: Any = None) -> Array:
+    """The values as the same sort of array as `array`, on its device."""
+    return namespace(array).asarray(values, dtype=dtype, device=array.device)
+
+
+def starts_of(sizes: Any) -> NDArray[np.int32]:
+    """Where each run begins when runs of these sizes lie end to end, and where the last ends."""
+    starts = np.zeros(len(sizes) + 1, np.int32)
+    starts[1:] = np.cumsum(sizes)
+    return starts

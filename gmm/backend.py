@@ -1,0 +1,76 @@
+"""The interface that both back ends offer, and the choice between them."""
+
+import math
+import os
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.arrays import Array
+from gmm.model import AcousticModel
+from gmm.utterances import Batch
+from htkio import HTKError
+
+BACKENDS = "cpu", "torch"
+
+
+class Pruning(NamedTuple):
+    beam: float = math.inf
+    """The CPU search is at least this wide, and widens if the best paths come near its edge."""
+    least_posterior: float = math.exp(-16)
+    """Smaller Gaussian posteriors are dropped, and the rest are not renormalised."""
+
+
+class Posteriors(NamedTuple):
+    """A sparse [frame, component] matrix over a batch, with each utterance's entries together."""
+
+    starts: NDArray[np.int32]
+    """[utterance + 1] into the entries"""
+    frame: Array
+    component: Array
+    weight: Array
+
+
+class Alignment(NamedTuple):
+    log_likelihoods: NDArray[np.float64]
+    """[utterance]; NaN where no path through the models fits the frames"""
+    posteriors: Posteriors
+    arc_counts: NDArray[np.float64]
+    """[k, node] expected uses of `Graphs.arcs`, with rows for `enter` and `leave` at the end.
+
+    Empty unless asked for.
+    """
+
+
+class Backend(Protocol):
+    threads: int
+    """How many batches to work on at once."""
+    batch_states: int
+
+    def align(
+        self, model: AcousticModel, batch: Batch, pruning: Pruning, count_arcs: bool = False
+    ) -> Alignment:
+        """Forward-backward."""
+        ...
+
+    def asarray(self, values: Array) -> Array:
+        """The values as this back end's sort of array, on its device."""
+        ...
+
+
+def get_backend(name: str | None = None, device: str | None = None) -> Backend:
+    """By default from HTKADAPT_BACKEND and HTKADAPT_DEVICE; naming a GPU implies PyTorch."""
+    device = device or os.environ.get("HTKADAPT_DEVICE") or "cpu"
+    name = name or os.environ.get("HTKADAPT_BACKEND") or ("cpu" if device == "cpu" else "torch")
+    if name not in BACKENDS:
+        raise HTKError(5020, f"there is no back end {name}; choose {' or '.join(BACKENDS)}")
+    if name == "torch":
+        from gmm.tensor.backend import TorchBackend
+
+        return TorchBackend(device)
+    if device != "cpu":
+        raise HTKError(5020, f"the device {device} needs the torch back end")
+    from gmm.cpu.backend import CpuBackend
+
+    return CpuBackend()

@@ -1,0 +1,168 @@
+"""A model set packed for computation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.arrays import starts_of
+from gmm.native.types import Float1, Float3, Int1
+from htkio.errors import HTKError
+from htkio.models import ABSENT, MIN_WEIGHT, ModelSet
+
+IMPOSSIBLE = -1e30
+"""The log of zero. It is finite so that differences of two stay numbers."""
+
+
+class Topology(NamedTuple):
+    """The shape of every HMM."""
+
+    starts: Int1
+    """[HMM + 1] into `states`"""
+    states: Int1
+    matrix: Int1
+    """[HMM]"""
+    log_transitions: Float3
+    """[matrix, from, to]; the entry state is first, and the exit follows the emitting states."""
+
+    @classmethod
+    def of(cls, models: ModelSet) -> "Topology":
+        size = max(map(len, models.transitions))
+        probabilities = np.zeros((len(models.transitions), size, size), np.float32)
+        for table, matrix in zip(probabilities, models.transitions, strict=True):
+            table[: len(matrix) - 1, 1 : len(matrix)] = matrix[:-1, 1:]
+        states, matrices, _ = zip(*models.hmms, strict=True)
+        return cls(
+            starts_of(list(map(len, states))),
+            np.fromiter(chain.from_iterable(states), np.int32),
+            np.array(matrices, np.int32),
+            _log(probabilities, probabilities > 0),
+        )
+
+
+class Densities(NamedTuple):
+    """Every state's output distribution. Components are numbered as in the model set."""
+
+    streams: int
+    starts: Int1
+    """[mixture + 1] into the components; mixture = state * streams + stream"""
+    codebook: Int1
+    """[mixture]: equal for mixtures that differ only in their weights"""
+    gaussian: Int1
+    """[component]"""
+    column: Int1
+    """[component]: its first column of the projected features"""
+    constant: Float1
+    """[component]: ln weight - GCONST / 2"""
+    whitening: Float3
+    """[Gaussian, dimension, coefficient]: -ln N(x) is half the sum of squares of these rows' values.
+
+    A diagonal Gaussian's row i is (scale, shift) for x_i; a full one's is a row of an upper
+    triangular matrix, then the shift.
+    """
+    full: int
+
+
+def _log(values: NDArray[np.float32], possible: NDArray[np.bool_]) -> NDArray[np.float32]:
+    return np.log(values, where=possible, out=np.full_like(values, IMPOSSIBLE))
+
+
+@dataclass(frozen=True, eq=False)
+class AcousticModel:
+    """Gaussians and topology in arrays. An adapted model is a `dataclasses.replace` of another."""
+
+    source: ModelSet
+    topology: Topology
+    means: NDArray[np.float32]
+    """[Gaussian, dimension]"""
+    precisions: NDArray[np.float32]
+    """[Gaussian, dimension]: inverse variances, and zero beyond a stream's width"""
+    gconsts: NDArray[np.float64]
+    """[Gaussian], less twice the log Jacobian of the Gaussian's view"""
+    views: NDArray[np.float64] | None = None
+    """[view, width, width + 1]: affine maps [A b] through which Gaussians see the features"""
+    view_of: NDArray[np.int32] | None = None
+    """[Gaussian]"""
+
+    @classmethod
+    def of(cls, models: ModelSet) -> "AcousticModel":
+        if not models.logical:
+            raise HTKError(7035, f"there are no HMMs in {', '.join(models.files) or 'the models'}")
+        mean, covariance, full, stored = models.gaussians
+        variances = models.variances
+        inverses = np.divide(1, variances, where=variances > 0, out=np.zeros_like(variances))
+        precisions = np.zeros((len(mean), inverses.shape[1]), np.float32)
+        precisions[~full] = inverses[covariance[~full]]
+        gconsts = stored.astype(np.float64)
+        if np.isnan(stored).any():
+            gconsts = np.where(np.isnan(stored), models.computed_gconsts(), gconsts)
+        return cls(models, Topology.of(models), models.means[mean], precisions, gconsts)
+
+    @property
+    def width(self) -> int:
+        return self.source.width
+
+    @property
+    def is_diagonal(self) -> bool:
+        return not self.source.gaussians.full.any()
+
+    @cached_property
+    def component_streams(self) -> NDArray[np.int32]:
+        """[component]"""
+        sizes = np.diff(self.source.mixtures.starts)
+        return np.repeat(np.arange(len(sizes), dtype=np.int32) % self.source.streams, sizes)
+
+    @cached_property
+    def component_columns(self) -> NDArray[np.int32]:
+        """[component]: where its stream and view begin among the rows that `project` returns."""
+        columns = starts_of(self.source.options.stream_widths)[self.component_streams]
+        if self.view_of is None:
+            return columns
+        return columns + self.width * self.view_of[self.source.mixtures.gaussian]
+
+    def project(self, tracks: NDArray[np.float32]) -> NDArray[np.float32]:
+        """[coefficient, frame] features as each view sees them: [view × coefficient, frame]."""
+        if self.views is None:
+            return tracks
+        stacked = self.views.reshape(-1, self.width + 1).astype(np.float32)
+        projected = np.ascontiguousarray(stacked[:, :-1]) @ tracks
+        projected += stacked[:, -1:]
+        return projected
+
+    @cached_property
+    def densities(self) -> Densities:
+        starts, members, weights = self.source.mixtures
+        gaussian = np.maximum(members, 0)
+        log_weights = _log(weights, (members != ABSENT) & (weights > MIN_WEIGHT))
+        codebook = np.arange(len(starts) - 1, dtype=np.int32)
+        if np.count_nonzero(members != ABSENT) > len(self.means):
+            first: dict[bytes, int] = {}
+            for mixture, (start, end) in enumerate(pairwise(starts.tolist())):
+                codebook[mixture] = first.setdefault(gaussian[start:end].tobytes(), mixture)
+        constant = (log_weights - self.gconsts[gaussian] / 2).astype(np.float32)
+        return Densities(
+            self.source.streams,
+            starts,
+            codebook,
+            gaussian,
+            self.component_columns,
+            constant,
+            self._whitening(),
+            not self.is_diagonal,
+        )
+
+    def _whitening(self) -> NDArray[np.float32]:
+        scales = np.sqrt(self.precisions)
+        if self.is_diagonal:
+            return np.stack([scales, -scales * self.means], axis=2)
+        source, size = self.source, scales.shape[1]
+        full = source.gaussians.full
+        factors = np.linalg.cholesky(source.padded_inverse_covariances()).swapaxes(1, 2)
+        factors *= (np.arange(size) < source.inverse_covariance_widths[:, None])[:, :, None]
+        matrices = scales[:, :, None] * np.eye(size)
+        matrices[full] = factors[source.gaussians.covariance[full]]
+        shifts = -matrices @ self.means[:, :, None]
+        return np.concatenate([matrices, shifts], axis=2).astype(np.float32)

@@ -1,0 +1,10 @@
+"""Numba kernels, compiled once per machine and called later without importing Numba.
+
+Importing Numba and loading its own cache costs more than a short HERest run, so `compiler` turns
+a module's exported kernels into one object file, and `Kernels` links that file with llvmlite.
+Calls go through ctypes, which releases the GIL.
+"""
+
+from gmm.native.loader import Kernels
+
+__all__ = ["Kernels"]

@@ -1,0 +1,110 @@
+"""Speech with its transcription, and batches of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.arrays import Array, starts_of, to_numpy
+from gmm.graphs import Graphs, build_graphs
+from gmm.model import AcousticModel
+from gmm.native.types import Float2, Int1
+from htkio import FeatureLoader, HTKError, LabelStore, Parameters, ScriptEntry
+from htkio.errors import some_of
+from htkio.kinds import STORAGE
+from htkio.parameters import require_finite
+
+_STATES_PER_LABEL = 3
+_LEAST_STATES = 100  # what an utterance counts for, however few labels it has
+
+
+class Utterance(NamedTuple):
+    name: str
+    features: "Array | Callable[[], Parameters]"
+    """[frame, coefficient], or a function that loads them when they are needed"""
+    labels: Sequence[str]
+    """Logical model names"""
+
+
+def read_utterances(
+    entries: Iterable[ScriptEntry], loader: FeatureLoader, labels: LabelStore
+) -> Iterator[Utterance]:
+    """A script's entries, named by their logical file names, with features loaded on demand."""
+    for entry in entries:
+        yield Utterance(entry.logical, partial(loader.load, entry), labels.names(entry.logical))
+
+
+def load_features(model: AcousticModel, utterance: Utterance) -> NDArray[np.float32]:
+    """[frame, coefficient], checked against what the model expects."""
+    if callable(utterance.features):
+        values, kind, _ = utterance.features()
+        expected = model.source.options.kind
+        if expected is not None and kind != expected.without(STORAGE):
+            raise HTKError(
+                2350,
+                f"{utterance.name} loads as {kind}, but the models are for {expected}; "
+                "check TARGETKIND in the configuration",
+            )
+    else:
+        values = to_numpy(utterance.features).astype(np.float32, copy=False)
+        require_finite(np.atleast_2d(values), utterance.name)
+    if values.ndim != 2 or values.shape[1] != model.width:
+        raise HTKError(
+            2350,
+            f"{utterance.name} has features of shape {values.shape}, "
+            f"but the models need {model.width} coefficients a frame",
+        )
+    return values
+
+
+def _hmm_numbers(model: AcousticModel, utterance: Utterance) -> NDArray[np.int32]:
+    logical = model.source.logical
+    if not len(utterance.labels):
+        raise HTKError(7325, f"the transcription of {utterance.name} is empty")
+    try:
+        return np.array([logical[label] for label in utterance.labels], np.int32)
+    except KeyError:
+        unknown = some_of(
+            [label for label in dict.fromkeys(utterance.labels) if label not in logical]
+        )
+        raise HTKError(
+            7321, f"the transcription of {utterance.name} has labels not in the HMM list: {unknown}"
+        ) from None
+
+
+class Batch(NamedTuple):
+    names: list[str]
+    tracks: Float2
+    """[coefficient, frame], with the utterances end to end"""
+    starts: Int1
+    """[utterance + 1] into the frames"""
+    graphs: Graphs
+
+    @classmethod
+    def load(cls, model: AcousticModel, utterances: Sequence[Utterance]) -> "Batch":
+        graphs = build_graphs(model.topology, [_hmm_numbers(model, u) for u in utterances])
+        tracks, starts = join_features([load_features(model, u) for u in utterances])
+        return cls([utterance.name for utterance in utterances], tracks, starts, graphs)
+
+
+def join_features(features: Sequence[NDArray[np.float32]]) -> tuple[Float2, Int1]:
+    """[frame, coefficient] arrays as one [coefficient, frame] array, and where each starts."""
+    starts = starts_of([len(values) for values in features])
+    tracks = np.empty((features[0].shape[1], starts[-1]), np.float32)
+    return np.concatenate([values.T for values in features], axis=1, out=tracks), starts
+
+
+def split_into_batches(utterances: Iterable[Utterance], states: int) -> Iterator[list[Utterance]]:
+    """Runs of about so many HMM states, which are known before any features are read."""
+    batch: list[Utterance] = []
+    size = 0
+    for utterance in utterances:
+        batch.append(utterance)
+        size += max(_STATES_PER_LABEL * len(utterance.labels), _LEAST_STATES)
+        if size >= states:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
