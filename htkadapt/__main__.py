@@ -1,0 +1,3 @@
+from htkadapt.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""Our own commands. Each module has `configure(parser)` and `run(options)`."""

@@ -1,0 +1,1 @@
+"""HTK's tools, with their own flags, configuration variables and trace lines."""

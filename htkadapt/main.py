@@ -1,0 +1,106 @@
+"""Entry points. They import a command only once it is chosen, because start-up time matters."""
+
+import gc
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from htkadapt import __version__
+
+COMMANDS = {
+    "track": "cluster segments, and estimate a transform for each cluster",
+    "fom": "score clusterings by the MLLR figure of merit",
+    "demo": "run track on a small synthetic show",
+}
+HTK_TOOLS = {"HERest": "HTK's HERest, with its own flags"}
+
+_INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED = 130, 141, 5011
+
+
+def _usage() -> str:
+    lines = (f"  {name:<11}{summary}" for name, summary in {**COMMANDS, **HTK_TOOLS}.items())
+    return "\n".join(
+        [
+            "usage: htkadapt COMMAND [ARGUMENTS]\n",
+            "HTK-compatible speaker adaptation and clustering.\n",
+            *lines,
+            "\nRun `htkadapt COMMAND --help` for a command's arguments.",
+        ]
+    )
+
+
+def _run_command(name: str, arguments: Sequence[str]) -> None:
+    if name in HTK_TOOLS:
+        import_module(f"htkadapt.htk.{name.lower()}").run(arguments)
+        return
+    from argparse import ArgumentParser
+
+    command = import_module(f"htkadapt.commands.{name}")
+    parser = ArgumentParser(f"htkadapt {name}", description=command.__doc__, allow_abbrev=False)
+    command.configure(parser)
+    command.run(parser.parse_args(arguments))
+
+
+def _fail(name: str, code: int, message: str) -> int:
+    if name not in HTK_TOOLS:
+        print(f"htkadapt {name}: error: {message}", file=sys.stderr)
+        return 1
+    print(
+        f"  ERROR [+{code}]  {message}\n FATAL ERROR - Terminating program {name}", file=sys.stderr
+    )
+    return code % 256 or 1
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run `htkadapt ARGUMENTS`, and return the exit status."""
+    name = arguments[0] if arguments else "--help"
+    if name in ("-h", "--help", "--version"):
+        print(f"htkadapt {__version__}" if name == "--version" else _usage())
+        return 0
+    if name not in COMMANDS and name not in HTK_TOOLS:
+        print(f"htkadapt: there is no command {name}\n\n{_usage()}", file=sys.stderr)
+        return 2
+
+    from htkio.errors import HTKError, HTKWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", HTKWarning)
+        warnings.showwarning = lambda text, *_, **__: print(
+            f"{name}: warning: {text}", file=sys.stderr
+        )
+        try:
+            _run_command(name, arguments[1:])
+            sys.stdout.flush()
+        except HTKError as problem:
+            return _fail(name, problem.code, str(problem))
+        except BrokenPipeError:
+            return _BROKEN_PIPE
+        except OSError as problem:
+            target = problem.filename or "the output"
+            return _fail(name, _WRITE_FAILED, f"cannot write {target}: {problem.strerror}")
+    return 0
+
+
+def run(*command: str) -> NoReturn:
+    # Our own threads fill the processors; BLAS's would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
+    for stream in sys.stdout, sys.stderr:
+        stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    try:
+        status = main([*command, *sys.argv[1:]])
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would try again
+    gc.freeze()  # spares the interpreter a last collection
+    sys.exit(status)
+
+
+def run_herest() -> NoReturn:
+    run("HERest")

@@ -1,0 +1,130 @@
+"""Adapting a model by a transform, or by a cascade of them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm import AcousticModel
+from gmm.arrays import starts_of
+from htkio import AdaptationTransform, HTKError, LinearTransform, MacroFinder
+from htkio.macros.read_transforms import MAX_CASCADE
+from mllr.classes import Classes, ClassFinder
+
+FEATURE_KINDS = "CMLLR", "SEMIT", "MLLRCOV"
+
+
+def _add_views(
+    model: AcousticModel,
+    matrices: list[NDArray[np.float64]],
+    streams: list[int],
+    choice: NDArray[np.intp],
+) -> AcousticModel:
+    """Let each Gaussian see the features through `matrices[choice - 1]`, after its present view."""
+    width, starts = model.width, starts_of(model.source.options.stream_widths)
+    maps = np.tile(np.eye(width, width + 1), (len(matrices) + 1, 1, 1))
+    for whole, matrix, stream in zip(maps[1:], matrices, streams, strict=True):
+        part = slice(starts[stream], starts[stream + 1])
+        whole[part, part], whole[part, -1] = matrix[:, :-1], matrix[:, -1]
+    earlier = maps[:1] if model.views is None else model.views
+    keys = choice if model.view_of is None else choice + len(maps) * model.view_of
+    pairs, view_of = np.unique(keys, return_inverse=True)
+    before, after = earlier[pairs // len(maps)], maps[pairs % len(maps)]
+    views = after[:, :, :-1] @ before
+    views[:, :, -1] += after[:, :, -1]
+    gconsts = model.gconsts - 2 * np.linalg.slogdet(maps[:, :, :-1])[1][choice]
+    return replace(model, views=views, view_of=view_of.astype(np.int32), gconsts=gconsts)
+
+
+def _dense(linear: LinearTransform, kind: str, width: int, name: str) -> NDArray[np.float64]:
+    matrix = linear.matrix
+    if matrix.shape != (width, width):
+        raise HTKError(
+            999, f"{name} is for {matrix.shape[1]} coefficients, but the models have {width}"
+        )
+    if kind == "MLLRVAR" and np.diag(matrix).min() <= 0:
+        raise HTKError(999, f"{name} makes a variance zero or negative")
+    if kind in FEATURE_KINDS and not np.linalg.slogdet(matrix)[0]:
+        raise HTKError(999, f"{name} is singular")
+    return np.column_stack([matrix, linear.offset])
+
+
+def apply_transform(
+    model: AcousticModel,
+    transform: AdaptationTransform,
+    classes: Classes,
+    name: str = "the transform",
+) -> AcousticModel:
+    """Apply one transform, whatever its parent. Jacobians come from the matrices, not LOGDET."""
+    kind, linears = transform.transform_set
+    if len(transform.class_transforms) != len(classes):
+        count = len(transform.class_transforms)
+        raise HTKError(999, f"{name} has {count} classes, but its base classes have {len(classes)}")
+    if not any(transform.class_transforms):
+        return model
+    if not model.is_diagonal:
+        raise HTKError(999, "models with full covariances cannot be adapted")
+    used = sorted(set(zip(transform.class_transforms, classes.streams.tolist(), strict=True)))
+    used = [(number, stream) for number, stream in used if number]
+    pairs = zip(transform.class_transforms, classes.streams.tolist(), strict=True)
+    choice = np.array([used.index(pair) + 1 if pair[0] else 0 for pair in pairs])[classes.class_of]
+    widths = model.source.options.stream_widths
+    matrices = [_dense(linears[number - 1], kind, widths[stream], name) for number, stream in used]
+
+    if kind in ("MLLRMEAN", "MLLRCOV"):
+        means = model.means.copy()
+        for number, matrix in enumerate(matrices, 1):
+            members, single = np.flatnonzero(choice == number), matrix.astype(np.float32)
+            means[members, : len(matrix)] = (
+                means[members, : len(matrix)] @ single[:, :-1].T + single[:, -1]
+            )
+        model = replace(model, means=means)
+    if kind == "MLLRVAR":
+        factors = np.ones((len(matrices) + 1, model.means.shape[1]))
+        for row, matrix in zip(factors[1:], matrices, strict=True):
+            row[: len(matrix)] = np.diag(matrix)
+        precisions = model.precisions / factors.astype(np.float32)[choice]
+        model = replace(
+            model,
+            precisions=precisions,
+            gconsts=model.gconsts + np.log(factors).sum(axis=1)[choice],
+        )
+    if kind in FEATURE_KINDS:
+        model = _add_views(model, matrices, [stream for _, stream in used], choice)
+    return model
+
+
+class Adapter:
+    """Applies stored transforms, with their parents, to one model."""
+
+    def __init__(self, model: AcousticModel, finder: MacroFinder | None = None) -> None:
+        self.model, self.finder = model, finder or MacroFinder(model.source)
+        self.classes = ClassFinder(model, self.finder)
+
+    def cascade(
+        self, transform: str | AdaptationTransform, folder: str | None = None
+    ) -> list[tuple[str, AdaptationTransform]]:
+        """The transform and its ancestors with their names, in the order that they apply."""
+        chain: list[tuple[str, AdaptationTransform]] = []
+        names: list[str] = []
+        link: str | AdaptationTransform | None = transform
+        while link is not None:
+            if isinstance(link, str):
+                if link in names or len(names) == MAX_CASCADE:
+                    raise HTKError(999, f"the transform {link} is its own parent or ancestor")
+                names.append(link)
+                record = self.finder.find("a", link, folder)
+            else:
+                record = link
+            chain.insert(0, (names[-1] if names else "the transform", record))
+            link = record.parent
+        return chain
+
+    def adapt(
+        self, transform: str | AdaptationTransform | None, folder: str | None = None
+    ) -> AcousticModel:
+        """The model under a transform, given by name or as a record."""
+        model = self.model
+        for name, record in [] if transform is None else self.cascade(transform, folder):
+            model = apply_transform(model, record, self.classes.base(record.base_classes), name)
+        return model

@@ -1,0 +1,137 @@
+"""Regression classes: which Gaussians share a transform, and what they fall back on."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm import AcousticModel
+from htkio import BaseClasses, HTKError, MacroFinder, ModelSet, RegressionTree
+from htkio.items import select_components
+from htkio.models import ABSENT
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    class_of: NDArray[np.int32]
+    """[Gaussian], from 0"""
+    streams: NDArray[np.int32]
+    """[class]"""
+    reference: str | BaseClasses = "global"
+    """What a transform file says that its classes are."""
+    paths: list[list[int]] = field(default_factory=list)
+    """For a tree: each class's nodes from its leaf to the root, numbered children first."""
+
+    @classmethod
+    def single(cls, model: AcousticModel) -> "Classes":
+        """One class for each stream, defined within the transform so that it needs no other file."""
+        source = model.source
+        class_of = np.zeros(len(model.means), np.int32)
+        present = source.mixtures.gaussian != ABSENT
+        class_of[source.mixtures.gaussian[present]] = model.component_streams[present]
+        states = max(len(hmm.states) for hmm in source.hmms) + 1
+        mixes = np.diff(source.mixtures.starts).max()
+        several = source.streams > 1
+        items = [
+            f"{{*.state[2-{states}]{f'.stream[{stream + 1}]' * several}.mix[1-{mixes}]}}"
+            for stream in range(source.streams)
+        ]
+        definition = BaseClasses(items, stream_widths=source.options.stream_widths * several)
+        return cls(class_of, np.arange(source.streams, dtype=np.int32), definition)
+
+    def __len__(self) -> int:
+        return len(self.streams)
+
+    @property
+    def is_tree(self) -> bool:
+        return bool(self.paths)
+
+    @property
+    def fallbacks(self) -> list[list[int]]:
+        """For each class, the nodes whose transform it would take, in order of preference."""
+        return self.paths or [[c] for c in range(len(self))]
+
+    @property
+    def membership(self) -> NDArray[np.float64]:
+        """[node, class]"""
+        table = np.zeros((max(map(max, self.fallbacks)) + 1, len(self)))
+        for c, path in enumerate(self.fallbacks):
+            table[path, c] = 1
+        return table
+
+
+def describe_component(models: ModelSet, component: int) -> str:
+    mixture = int(np.searchsorted(models.mixtures.starts, component, "right")) - 1
+    state, stream = divmod(mixture, models.streams)
+    name, hmm = next((n, h) for n, h in models.logical.items() if state in models.hmms[h].states)
+    return (
+        f"{name}.state[{models.hmms[hmm].states.index(state) + 2}]"
+        + f".stream[{stream + 1}]" * (models.streams > 1)
+        + f".mix[{component - models.mixtures.starts[mixture] + 1}]"
+    )
+
+
+class ClassFinder:
+    """Resolves base classes and trees against one model, each only once."""
+
+    def __init__(self, model: AcousticModel, finder: MacroFinder) -> None:
+        self.model, self.finder = model, finder
+        self._resolved: dict[str | tuple[str, ...], Classes] = {}
+
+    def base(self, reference: str | BaseClasses) -> Classes:
+        key = reference if isinstance(reference, str) else tuple(reference.item_lists)
+        if key not in self._resolved:
+            self._resolved[key] = self._resolve(reference)
+        return self._resolved[key]
+
+    def _resolve(self, reference: str | BaseClasses) -> Classes:
+        models, named = self.model.source, isinstance(reference, str)
+        definition = self.finder.find("b", reference) if isinstance(reference, str) else reference
+        title = f"the base classes {reference}" if named else "a transform's base classes"
+        members = models.mixtures.gaussian
+        class_of = np.full(len(self.model.means), ABSENT, np.int32)
+        streams = np.zeros(len(definition.item_lists), np.int32)
+        for number, item_list in enumerate(definition.item_lists):
+            try:
+                components = np.array(select_components(models, item_list), np.intp)
+            except ValueError as problem:
+                raise HTKError(7230, f"class {number + 1} of {title}: {problem}") from None
+            components = components[members[components] != ABSENT]
+            if len(taken := components[class_of[members[components]] != ABSENT]):
+                other = class_of[members[taken[0]]] + 1
+                raise HTKError(
+                    999,
+                    f"{title} put {describe_component(models, taken[0])} in class {number + 1}, but "
+                    f"it, or a component tied to it, is already in class {other}",
+                )
+            class_of[members[components]] = number
+            own_streams = self.model.component_streams[components]
+            streams[number] = own_streams.max(initial=0)
+            if (own_streams != streams[number]).any():
+                raise HTKError(999, f"class {number + 1} of {title} spans more than one stream")
+        if len(left := np.flatnonzero(class_of[members] == ABSENT)):
+            left = left[models.listed_components()[left]]
+        if len(left):
+            example = describe_component(models, left[0])
+            raise HTKError(999, f"{title} leave out {len(left)} components, such as {example}")
+        return Classes(np.maximum(class_of, 0), streams, reference)
+
+    def tree(self, name: str) -> Classes:
+        tree: RegressionTree = self.finder.find("r", name)
+        base = self.base(tree.base_classes)
+        parents = {child: node for node, children in tree.children.items() for child in children}
+        order, stack = [], [1]
+        while stack:
+            order.append(stack.pop())
+            stack += tree.children.get(order[-1], ())
+        rank = {node: at for at, node in enumerate(reversed(order))}
+        leaves = sorted((c, node) for node, classes in tree.leaf_classes.items() for c in classes)
+        if [c for c, _ in leaves] != list(range(1, len(base) + 1)):
+            raise HTKError(999, f"the tree {name} must hold each of its {len(base)} classes once")
+        paths = []
+        for _, node in leaves:
+            path = [node]
+            while path[-1] in parents:
+                path.append(parents[path[-1]])
+            paths.append([rank[step] for step in path])
+        return Classes(base.class_of, base.streams, base.reference, paths)

@@ -1,0 +1,92 @@
+"""Choosing a transform for each regression class, and turning the result into HTK's record."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.arrays import Array, beside, namespace, to_numpy
+from htkio import AdaptationTransform, LinearTransform, TransformSet
+from mllr.classes import Classes
+from mllr.layout import Layout
+from mllr.solving import CONVERGED, Sweeps, solve
+from mllr.statistics import Statistics, coefficients
+
+IDENTITY = -1
+
+
+class Estimate(NamedTuple):
+    """Transforms for several speakers or clusters."""
+
+    transforms: Array
+    """[speaker, class, row, column]: [A b]"""
+    auxiliary: Array
+    """[speaker]: Q, summed over the classes"""
+    nodes: NDArray[np.intp]
+    """[speaker, class]: the node whose data gave the transform, or IDENTITY"""
+
+
+def estimate(
+    statistics: Statistics, classes: Classes, sweeps: Sweeps = CONVERGED, min_frames: float = 0.0
+) -> Estimate:
+    """From [speaker, class] statistics.
+
+    In a tree, a class with too little or singular data takes its nearest sufficient ancestor's
+    transform. Otherwise it takes the identity.
+    """
+    layout, values = statistics.layout, statistics.values
+    if not classes.is_tree:
+        solution = solve(statistics, sweeps, min_frames)
+        nodes = np.where(to_numpy(solution.estimated), np.arange(len(classes)), IDENTITY)
+        return Estimate(solution.transforms, solution.auxiliary.sum(-1), nodes)
+
+    xp, pooled = namespace(values), Statistics(beside(values, classes.membership) @ values, layout)
+    usable = to_numpy(pooled.occupancy) > min_frames
+    depth = max(map(len, classes.paths))
+    paths = np.array([path + path[-1:] * (depth - len(path)) for path in classes.paths])
+    speakers = np.arange(len(statistics))[:, None]
+    table = beside(values, np.tile(layout.identity, (len(statistics), usable.shape[1] + 1, 1, 1)))
+    solved = np.zeros_like(usable)
+    while True:  # again only if a node proves singular, so that its ancestor is needed
+        candidates = usable[:, paths]
+        first = paths[np.arange(len(classes)), candidates.argmax(axis=2)]
+        nodes = np.where(candidates.any(axis=2), first, IDENTITY)
+        wanted = np.zeros_like(usable)
+        wanted[speakers, first] = True
+        if not len((todo := np.nonzero(wanted & usable & ~solved))[0]):
+            break
+        solution = solve(pooled[todo], sweeps)
+        table[todo], usable[todo], solved[todo] = (
+            solution.transforms,
+            to_numpy(solution.estimated),
+            True,
+        )
+    transforms = table[speakers, nodes]
+    return Estimate(
+        transforms, xp.sum(coefficients(transforms, layout) * values, axis=(1, 2)), nodes
+    )
+
+
+def linear_transform(transform: Array, layout: Layout) -> LinearTransform:
+    """A [row, column] transform as HTK stores it."""
+    dense, bounds = to_numpy(transform), layout.blocks.rows
+    blocks = [dense[a:b, a:b].astype(np.float32) for a, b in zip(bounds, bounds[1:], strict=False)]
+    log_det = 2 * np.linalg.slogdet(dense[:, :-1])[1] if layout.has_jacobian else 0.0
+    return LinearTransform(
+        blocks, dense[:, -1].astype(np.float32) if layout.bias else None, float(log_det)
+    )
+
+
+def to_record(
+    result: Estimate, speaker: int, layout: Layout, classes: Classes
+) -> AdaptationTransform:
+    nodes = result.nodes[speaker].tolist()
+    used = sorted(set(nodes) - {IDENTITY})
+    linears = [
+        linear_transform(result.transforms[speaker, nodes.index(node)], layout) for node in used
+    ]
+    choices = [0 if node == IDENTITY else used.index(node) + 1 for node in nodes]
+    adapt_kind = "TREE" if classes.is_tree else "BASE"
+    return AdaptationTransform(
+        TransformSet(layout.kind, linears), choices, classes.reference, adapt_kind
+    )

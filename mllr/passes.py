@@ -1,0 +1,148 @@
+"""Passes over speech that end in statistics or transforms."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm import AcousticModel, Alignment, Backend, Batch, Pruning, Utterance, get_backend
+from gmm.arrays import namespace
+from gmm.passes import Outcome, Work, plan, run_pass
+from htkio import AdaptationTransform, HTKError
+from htkio.errors import some_of, warn
+from mllr.applying import apply_transform
+from mllr.classes import Classes
+from mllr.collecting import Collector
+from mllr.estimation import IDENTITY, estimate, to_record
+from mllr.layout import Layout
+from mllr.solving import CONVERGED, Sweeps
+from mllr.statistics import Statistics
+
+
+def default_layout(model: AcousticModel, kind: str = "CMLLR") -> Layout:
+    """One block for each order of derivative, or for each stream if there are several."""
+    options = model.source.options
+    if model.source.streams > 1 or options.kind is None or options.input_transform is not None:
+        return Layout(kind, options.stream_widths[:1])
+    try:
+        return Layout(kind, tuple(filter(None, options.kind.order_sizes(model.width))))
+    except ValueError as problem:
+        raise HTKError(7032, f"the models' kind does not fit their size: {problem}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Aligned segments, reduced to all that transforms and figures of merit need."""
+
+    names: list[str]
+    frames: NDArray[np.int64]
+    log_likelihoods: NDArray[np.float64]
+    statistics: Statistics
+    """[segment, class]"""
+    classes: Classes
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def _gather(
+    work: Iterable[Work],
+    collector: Collector,
+    backend: Backend,
+    pruning: Pruning,
+    on_progress: Callable[[int], None],
+) -> Segments:
+    def reduce(_: Work, batch: Batch, alignment: Alignment) -> Statistics:
+        return collector.collect(batch, alignment.posteriors)
+
+    outcomes: list[Outcome] = []
+    parts = []
+    for some, statistics in run_pass(work, reduce, backend, pruning):
+        outcomes += some
+        parts.append(statistics.values)
+        on_progress(len(some))
+    if not outcomes:
+        raise HTKError(5051, "there are no segments")
+    if failed := [f"{o.name} ({o.failure})" for o in outcomes if not o.aligned]:
+        raise HTKError(7324, f"cannot align {some_of(failed)}")
+    names, frames, scores, _ = zip(*outcomes, strict=True)
+    statistics = Statistics(namespace(parts[0]).concat(parts), collector.layout)
+    return Segments(list(names), np.array(frames), np.array(scores), statistics, collector.classes)
+
+
+def accumulate(
+    model: AcousticModel,
+    utterances: Iterable[Utterance],
+    layout: Layout | None = None,
+    classes: Classes | None = None,
+    *,
+    backend: Backend | None = None,
+    pruning: Pruning = Pruning(),
+    on_progress: Callable[[int], None] = lambda segments: None,
+) -> Segments:
+    """Align each utterance once and keep its statistics, by default for block-diagonal CMLLR."""
+    backend = backend or get_backend()
+    collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
+    work = plan(utterances, backend, lambda _: (model, None))
+    return _gather(work, collector, backend, pruning, on_progress)
+
+
+def warn_of_identities(names: Sequence[str], nodes: NDArray[np.intp]) -> None:
+    """Say which speakers or clusters, with [speaker, class] nodes, were left unadapted."""
+    left = nodes == IDENTITY
+    for which, extent in (
+        (left.all(axis=1), ""),
+        (left.any(axis=1) & ~left.all(axis=1), "some classes of "),
+    ):
+        if which.any():
+            listed = some_of([names[at] for at in np.flatnonzero(which)])
+            warn(
+                f"too little or singular data, so the transform is the identity for {extent}{listed}"
+            )
+
+
+def adapt(
+    model: AcousticModel,
+    speakers: Mapping[str, Sequence[Utterance]],
+    layout: Layout | None = None,
+    classes: Classes | None = None,
+    *,
+    passes: int = 1,
+    sweeps: Sweeps = CONVERGED,
+    min_frames: float = 0.0,
+    backend: Backend | None = None,
+    pruning: Pruning = Pruning(),
+) -> tuple[dict[str, AdaptationTransform], list[float]]:
+    """A transform for each speaker or cluster, by EM: each pass realigns under the last transforms.
+
+    Also returns the total log likelihood at the start of each pass.
+    """
+    if passes < 1:
+        raise ValueError(f"there must be at least one pass, not {passes}")
+    backend = backend or get_backend()
+    collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
+    labels = np.repeat(np.arange(len(speakers)), [len(own) for own in speakers.values()])
+    transforms: dict[str, AdaptationTransform] = {}
+    history = []
+
+    def work() -> Iterable[Work]:
+        for name, utterances in speakers.items():
+            adapted = (
+                apply_transform(model, transforms[name], collector.classes) if transforms else model
+            )
+            yield from plan(utterances, backend, lambda _, adapted=adapted: (adapted, None))  # type: ignore[misc]
+
+    for _ in range(passes):
+        segments = _gather(work(), collector, backend, pruning, lambda count: None)
+        history.append(float(segments.log_likelihoods.sum()))
+        result = estimate(
+            segments.statistics.pool(labels, len(speakers)), collector.classes, sweeps, min_frames
+        )
+        transforms = {
+            name: to_record(result, at, collector.layout, collector.classes)
+            for at, name in enumerate(speakers)
+        }
+    warn_of_identities(list(speakers), result.nodes)
+    return transforms, history

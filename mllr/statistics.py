@@ -1,0 +1,70 @@
+"""Additive adaptation statistics, and the auxiliary function that is linear in them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gmm.arrays import Array, beside, namespace
+from mllr.layout import OCCUPANCY, Layout
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """Statistics for any number of segments, clusters or classes, which index like an array."""
+
+    values: Array
+    """[..., statistic] in float64, as `mllr.layout` describes"""
+    layout: Layout
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.values.shape[:-1])
+
+    @property
+    def occupancy(self) -> Array:
+        """[...] in frames"""
+        return self.values[..., OCCUPANCY]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> "Statistics":
+        return Statistics(self.values[index], self.layout)
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        if other.layout != self.layout:
+            raise ValueError(f"statistics for {self.layout} and {other.layout} cannot be added")
+        return Statistics(self.values + other.values, self.layout)
+
+    def combine(self, weights: Array) -> "Statistics":
+        """Weighted sums over the first axis, one for each row of [sum, first axis] weights."""
+        flat = self.values.reshape(len(self), -1)
+        sums = beside(flat, weights, flat.dtype) @ flat
+        return Statistics(sums.reshape(len(sums), *self.values.shape[1:]), self.layout)
+
+    def pool(self, labels: Array, count: int | None = None) -> "Statistics":
+        """The sum for each label from 0, given a label for each entry of the first axis."""
+        xp, labels = namespace(self.values), beside(self.values, labels)
+        groups = xp.arange(int(labels.max()) + 1 if count is None else count, device=labels.device)
+        return self.combine(groups[:, None] == labels)
+
+
+def coefficients(transforms: Array, layout: Layout) -> Array:
+    """[..., statistic]: what multiplies each statistic in Q, for [..., row, column] transforms."""
+    xp = namespace(transforms)
+    flat = transforms.reshape(*transforms.shape[:-2], -1)
+    one = xp.ones_like(flat[..., :1])
+    log_det = (
+        xp.linalg.slogdet(transforms[..., :-1])[1][..., None] if layout.has_jacobian else 0 * one
+    )
+    left, right, scale = (beside(flat, part) for part in layout.terms)
+    factors = xp.concat([flat, log_det, one], axis=-1)
+    return xp.take(factors, left, axis=-1) * xp.take(factors, right, axis=-1) * scale
+
+
+def auxiliary(statistics: Statistics, transforms: Array) -> Array:
+    """[segment, transform]: Q for every pairing, in one matrix product.
+
+    Any further axes of the statistics (classes) must match the transforms', and are summed.
+    """
+    weights = coefficients(beside(statistics.values, transforms), statistics.layout)
+    return statistics.values.reshape(len(statistics), -1) @ weights.reshape(len(weights), -1).T
