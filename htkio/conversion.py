@@ -68,7 +68,7 @@ def convert(
     values: NDArray[np.float32],
     source: Kind,
     target: Kind,
-    derivatives: Derivatives = Derivatives(),  # noqa: B008 - immutable
+    derivatives: Derivatives = Derivatives(),
     mean: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
     """Convert [frame, coefficient] values. `_Z` subtracts `mean`, or else the values' own."""
@@ -82,13 +82,13 @@ def convert(
     if source.energies != target.energies:
         plain = size - len(source.energies)
         kept = [*range(plain), *(plain + source.energies.index(q) for q in target.energies)]
-        orders = [tracks[kept] for tracks in orders]
+        orders = [orders[0][kept]]  # as in HTK, the derivatives are then taken afresh
     if target.has("Z") and not source.has("Z") and len(values):
         statics = orders[0].copy()
         if mean is None:
             mean = statics[: len(statics) - target.has("E")].mean(axis=1, dtype=np.float64)
         statics[: len(mean)] -= mean[: len(statics), None]
-        orders = [statics]
+        orders[0] = statics
     while len(orders) < target.orders:
         orders.append(derivatives.of(orders[-1], len(orders)))
     if target.has("N"):

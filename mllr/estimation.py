@@ -1,5 +1,6 @@
 """Choosing a transform for each regression class, and turning the result into HTK's record."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,7 @@ def estimate(
 def linear_transform(transform: Array, layout: Layout) -> LinearTransform:
     """A [row, column] transform as HTK stores it."""
     dense, bounds = to_numpy(transform), layout.blocks.rows
-    blocks = [dense[a:b, a:b].astype(np.float32) for a, b in zip(bounds, bounds[1:], strict=False)]
+    blocks = [dense[a:b, a:b].astype(np.float32) for a, b in pairwise(bounds)]
     log_det = 2 * np.linalg.slogdet(dense[:, :-1])[1] if layout.has_jacobian else 0.0
     return LinearTransform(
         blocks, dense[:, -1].astype(np.float32) if layout.bias else None, float(log_det)

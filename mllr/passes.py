@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -97,7 +96,7 @@ def warn_of_identities(names: Sequence[str], nodes: NDArray[np.intp]) -> None:
         (left.any(axis=1) & ~left.all(axis=1), "some classes of "),
     ):
         if which.any():
-            listed = some_of([names[at] for at in np.flatnonzero(which)])
+            listed = some_of([names[at] for at in np.flatnonzero(which).tolist()])
             warn(
                 f"too little or singular data, so the transform is the identity for {extent}{listed}"
             )

@@ -292,6 +292,12 @@ def _backward(
     return entry, lane_max(depths)
 
 
+@inline
+def _bounds(starts: Int1, at: int) -> tuple[int, int]:
+    """Adding 0 widens to int64, so that every kernel is compiled for one type of index."""
+    return starts[at] + 0, starts[at + 1] + 0
+
+
 @export
 def align(
     densities: Densities,
@@ -308,9 +314,9 @@ def align(
 ) -> int:
     """Align from utterance `resume`. Returns the first for which a buffer was too small, if any."""
     for u in range(resume, len(starts) - 1):
-        frames = np.int64(starts[u]), np.int64(starts[u + 1])
-        span = np.int64(graphs.starts[u]), np.int64(graphs.starts[u + 1])
-        beam, entry, total = min(beams[u], WIDEST_BEAM), np.int64(results.starts[u]), math.nan
+        frames = _bounds(starts, u)
+        span = _bounds(graphs.starts, u)
+        beam, entry, total = min(beams[u], WIDEST_BEAM), _bounds(results.starts, u)[0], math.nan
         while frames[1] > frames[0]:
             for k in range(len(results.arc_counts)):
                 for node in range(span[0], span[1]):
@@ -318,7 +324,7 @@ def align(
             total = _forward(densities, window, graphs, nodes, trellis, tracks, frames, span, beam)
             if total == OUT_OF_ROOM:
                 return u
-            entry, depth = np.int64(results.starts[u]), math.inf
+            entry, depth = _bounds(results.starts, u)[0], math.inf
             if not math.isnan(total):
                 entry, depth = _backward(
                     densities, window, graphs, nodes, trellis, results, tracks, frames, entry, least

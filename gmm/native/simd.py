@@ -67,6 +67,7 @@ def _define(symbol: Any, build: Callable[..., Any], result: Any = None) -> None:
     def implement(left, right):  # type: ignore[no-untyped-def]
         if isinstance(left, _VectorType) or isinstance(right, _VectorType):
             return lambda left, right: apply(left, right)
+        return None
 
 
 _FUSABLE = ("contract",)

@@ -1,0 +1,1 @@
+"""Whole-process timings beside HTK. See docs/benchmarks.md."""

@@ -1,0 +1,47 @@
+"""Time htkadapt beside HTK (found through HTK_BIN), and print a Markdown table."""
+
+import os
+import sys
+import tempfile
+from argparse import ArgumentParser
+from pathlib import Path
+
+from benchmarks.cases import CASES, Case
+from benchmarks.measure import measure
+
+
+def row(case: Case, speech: Path, runs: int) -> str:
+    htk = os.environ.get("HTK_BIN")
+    with tempfile.TemporaryDirectory() as out:
+        ours = measure(
+            [str(Path(sys.executable).with_name("htkadapt")), *case.ours.format(out=out).split()],
+            speech,
+            runs,
+        )
+        peer = "| | "
+        if htk and case.theirs:
+            tool, *words = case.theirs.format(out=out).split()
+            theirs = measure([str(Path(htk, tool).resolve()), *words], speech, runs).seconds
+            count = f"{case.repeats} × " * (case.repeats > 1)
+            peer = f"| {count}{theirs:.2f} | {case.repeats * theirs / ours.seconds:.1f}× "
+    return f"| {case.name} | {ours.seconds:.2f} | {ours.megabytes:.0f} {peer}|"
+
+
+def main() -> None:
+    parser = ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the cases whose names hold one of these")
+    parser.add_argument(
+        "--speech", type=Path, default=Path("../shared/speech"), help="default: %(default)s"
+    )
+    parser.add_argument("--runs", type=int, default=5, help="default: %(default)s")
+    options = parser.parse_args()
+    if not options.speech.is_dir():
+        parser.error(f"{options.speech} is not a folder; docs/benchmarks.md says what it holds")
+    print("| Job | Ours (s) | Ours (MB) | HTK (s) | Speed-up |\n|---|--:|--:|--:|--:|")
+    for case in CASES:
+        if not options.words or any(word in case.name for word in options.words):
+            print(row(case, options.speech, options.runs), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The command lines that are timed. They run in the speech folder, and write to {out}."""
+
+from typing import NamedTuple
+
+
+class Case(NamedTuple):
+    name: str
+    ours: str
+    """What follows `htkadapt`."""
+    theirs: str | None = None
+    """HTK's command for the same job, if it has one."""
+    repeats: int = 1
+    """How many times HTK would have to run its command."""
+
+
+def herest(script: str, job: str, model: str = "tri8.bin", beam: str = "-t 250 150 1000") -> str:
+    return (
+        f"HERest -T 1 -C config/plp.cfg -S lists/{script}.scp -I labels/tri.mlf -H models/{model} "
+        f"{beam} {job} -J classes -h */show?_%%%%%_* models/tiedlist"
+    )
+
+
+def drop_in(name: str, line: str) -> Case:
+    return Case(name, line, line)
+
+
+def data(script: str) -> str:
+    return (
+        f"-S lists/{script}.scp -C config/plp.cfg -H models/tri8.bin "
+        f"-I labels/tri.mlf --hmm-list models/tiedlist"
+    )
+
+
+def adapt(config: str) -> str:
+    return f"-C config/{config}.cfg -u a -K {{out}} x"
+
+
+CMLLR = adapt("cmllr-block")
+SHOW1 = " ".join(
+    f"reference/clusterings/show1.{name}.tsv"
+    for name in ("one", "gender", "condition", "speaker", "each")
+)
+
+CASES = [
+    drop_in("CMLLR, one, text model", herest("one", CMLLR, "tri8.mmf")),
+    drop_in("CMLLR, one", herest("one", CMLLR)),
+    drop_in("CMLLR, all", herest("all", CMLLR)),
+    drop_in("CMLLR, large", herest("large", CMLLR)),
+    drop_in("CMLLR, all, no beam", herest("all", CMLLR, beam="")),
+    drop_in("Full CMLLR, all", herest("all", adapt("cmllr-full"))),
+    drop_in("MLLRMEAN, all", herest("all", adapt("mllrmean-block"))),
+    Case(
+        "fom, five clusterings of show 1", f"fom {data('show1')} {SHOW1}", herest("show1", CMLLR), 5
+    ),
+    Case("track -n 4, show 1", f"track {data('show1')} -n 4 -o {{out}}"),
+]

@@ -1,0 +1,109 @@
+"""The MLLR figure of merit: each cluster's auxiliary function at its best transform, summed."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.arrays import to_numpy
+from mllr import CONVERGED, Estimate, Segments, Statistics, Sweeps, estimate
+from mllr.passes import warn_of_identities
+
+Labels = NDArray[np.intp]
+"""[segment]: clusters numbered from 0, with none empty"""
+
+_NUMBERS_PER_SOLVE = 1 << 22
+
+
+def number_clusters(clusters: Sequence[Hashable] | NDArray[np.integer]) -> Labels:
+    """Number any cluster names in order of first appearance."""
+    numbers: dict[Hashable, int] = {}
+    names = clusters.tolist() if hasattr(clusters, "tolist") else clusters
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
+
+
+def membership(labels: Labels) -> NDArray[np.bool_]:
+    """[cluster, segment]"""
+    return np.arange(labels.max() + 1)[:, None] == labels
+
+
+class Merit:
+    """Scores sets of one group of segments. It remembers them, so that none is solved twice."""
+
+    def __init__(
+        self, segments: Segments, sweeps: Sweeps = CONVERGED, min_frames: float = 0.0
+    ) -> None:
+        self.segments, self.sweeps, self.min_frames = segments, sweeps, min_frames
+        self._known: dict[bytes, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.segments)
+
+    @property
+    def batch(self) -> int:
+        """How many clusters' statistics to hold at once."""
+        statistics = self.segments.statistics
+        return max(_NUMBERS_PER_SOLVE // (statistics.shape[1] * statistics.layout.size), 1)
+
+    def estimate(self, statistics: Statistics) -> Estimate:
+        return estimate(statistics, self.segments.classes, self.sweeps, self.min_frames)
+
+    def _solve(self, statistics: Statistics) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        parts = (statistics[at : at + self.batch] for at in range(0, len(statistics), self.batch))
+        values, nodes = zip(
+            *((to_numpy(e.auxiliary), e.nodes) for e in map(self.estimate, parts)), strict=True
+        )
+        return np.concatenate(values), np.concatenate(nodes)
+
+    def of_statistics(self, statistics: Statistics) -> NDArray[np.float64]:
+        """[cluster], from [cluster, class] statistics."""
+        return self._solve(statistics)[0]
+
+    def of_sets(self, members: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """[set], from [set, segment] membership."""
+        keys = [row.tobytes() for row in np.packbits(members, axis=1)]
+        new = list({key: at for at, key in enumerate(keys) if key not in self._known}.values())
+        for start in range(0, len(new), self.batch):
+            rows = new[start : start + self.batch]
+            values = self.of_statistics(self.segments.statistics.combine(members[rows]))
+            self._known.update(zip((keys[at] for at in rows), values.tolist(), strict=True))
+        return np.array([self._known[key] for key in keys])
+
+    def of_clusterings(self, clusterings: Sequence[Sequence[Hashable] | Labels]) -> list[float]:
+        """The figure of merit of each clustering, which names a cluster for every segment."""
+        tables = [membership(number_clusters(clusters)) for clusters in clusterings]
+        if any(table.shape[1] != len(self) for table in tables):
+            raise ValueError(f"a clustering must name a cluster for each of {len(self)} segments")
+        if not tables:
+            return []
+        bounds = np.cumsum([len(table) for table in tables])[:-1]
+        return [
+            float(part.sum()) for part in np.split(self.of_sets(np.concatenate(tables)), bounds)
+        ]
+
+    def __call__(self, clusters: Sequence[Hashable] | Labels) -> float:
+        return self.of_clusterings([clusters])[0]
+
+    @cached_property
+    def lower(self) -> float:
+        """With one cluster."""
+        return self(np.zeros(len(self), np.intp))
+
+    @cached_property
+    def _alone(self) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+        return self._solve(self.segments.statistics)
+
+    @property
+    def upper(self) -> float:
+        """With a cluster for each segment."""
+        return float(self._alone[0].sum())
+
+    def warn_of_identities(self, names: Sequence[str]) -> None:
+        """Name the segments that cannot have a transform of their own in the upper bound."""
+        warn_of_identities(names, self._alone[1])
+
+    def share(self, fom: float) -> float:
+        """How far a figure of merit lies from the lower bound to the upper, from 0 to 1."""
+        span = self.upper - self.lower
+        return (fom - self.lower) / span if span > 1e-9 * abs(self.upper) else 1.0

@@ -1,0 +1,112 @@
+"""Tables with a row for each segment, as we write them and as spreadsheets save them."""
+
+import csv
+import io
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from htkio import HTKError
+from htkio.errors import place, some_of
+from htkio.files import StrPath, read_text, stem
+
+_BAD_TABLE = 5050
+
+
+def segment_names(files: Sequence[str]) -> list[str]:
+    """Names with no extension, and no folder unless it is all that tells two files apart."""
+    uses = Counter(map(stem, files))
+    names = [stem(file) if uses[stem(file)] == 1 else os.path.splitext(file)[0] for file in files]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise HTKError(5051, f"segments are listed more than once: {some_of(repeated)}")
+    return names
+
+
+def read_rows(path: StrPath) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and cells, split at tabs, semicolons, commas, or else spaces."""
+    text = read_text(path)
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+    delimiter = next((d for d in "\t;," if 2 * sum(d in line for line in lines) > len(lines)), " ")
+    reader = csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells) and not cells[0].startswith("#"):
+                yield reader.line_num, cells
+    except csv.Error as problem:
+        raise HTKError(_BAD_TABLE, f"{place(path, reader.line_num)}: {problem}") from None
+
+
+def _find(cell: str, index: dict[str, int]) -> int | None:
+    path = cell.removeprefix("'").replace("\\", "/")
+    forms = cell, path, os.path.splitext(path)[0], os.path.basename(path), stem(path)
+    return next((index[form] for form in forms if form in index), None)
+
+
+def read_table(
+    path: StrPath, names: Sequence[str], others: bool = False
+) -> tuple[list[str], list[list[str]]]:
+    """The header (empty if there is none) and each named segment's row, less their first cells.
+
+    With `others`, the table may also hold segments that are not in `names`.
+    """
+    index = {name: at for at, name in enumerate(names)}
+    header: list[str] = []
+    rows: dict[int, list[str]] = {}
+    unknown = []
+    for position, (line, cells) in enumerate(read_rows(path)):
+        at = _find(cells[0], index)
+        if at is None:
+            if rows or (header and position):
+                unknown.append(f"{cells[0]} (line {line})")
+            elif any(cells[1:]):
+                header = cells[1:]
+        elif at in rows:
+            raise HTKError(_BAD_TABLE, f"{place(path, line)}: {cells[0]} is listed twice")
+        elif not any(cells[1:]):
+            raise HTKError(_BAD_TABLE, f"{place(path, line)}: {cells[0]} has nothing beside it")
+        else:
+            rows[at] = cells[1:]
+    faults = []
+    if missing := [name for at, name in enumerate(names) if at not in rows]:
+        faults.append(f"lacks the segments {some_of(missing, 5)}")
+    if unknown and not others:
+        faults.append(f"has segments that are not in the list: {some_of(unknown, 5)}")
+    if faults:
+        raise HTKError(_BAD_TABLE, f"{path} {', and '.join(faults)}")
+    return header, [rows[at] for at in range(len(names))]
+
+
+def read_clustering(path: StrPath, names: Sequence[str]) -> list[str]:
+    """The cluster of each named segment: the column headed `cluster`, or else the second."""
+    header, rows = read_table(path, names)
+    titles = [title.lower() for title in header]
+    if "cluster" in titles:
+        return column(path, names, rows, titles.index("cluster"))
+    if not header and any(any(row[1:]) for row in rows):
+        raise HTKError(
+            _BAD_TABLE,
+            f"{path} has more than two columns: head one `cluster`, or quote names that hold spaces",
+        )
+    return column(path, names, rows, 0)
+
+
+def column(
+    path: StrPath, names: Sequence[str], rows: Sequence[Sequence[str]], at: int
+) -> list[str]:
+    if blank := [name for name, row in zip(names, rows, strict=True) if not any(row[at : at + 1])]:
+        raise HTKError(_BAD_TABLE, f"{path}: column {at + 2} is empty for {some_of(blank, 5)}")
+    return [row[at] for row in rows]
+
+
+def format_table(rows: Iterable[Iterable[object]]) -> str:
+    """Tab-separated. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    out = io.StringIO()
+    csv.writer(out, delimiter="\t", lineterminator="\n").writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@#")) else cell
+            for cell in row
+        ]
+        for row in rows
+    )
+    return out.getvalue()
