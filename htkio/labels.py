@@ -13,7 +13,7 @@ from htkio.strings import is_plain, quote, quote_if_needed, split_words
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)+""", re.A)
 _END_OF_ENTRY = re.compile(r"\n[ \t]*\.[ \t]*(?=\n|\Z)")
-_PATTERN_LINE = re.compile(r'\n[ \t]*"[^"\n]*(?:/|\.lab|\.rec)[^"\n]*"[ \t]*(?=\n|\Z)')
+_PATTERN_LINE = re.compile(r'\n[ \t]*"[^"\n]*(?:\*/[^"\n]*|\.lab|\.rec)"[ \t]*(?=\n|\Z)')
 _NOT_BLANK = re.compile(r"\S.*")
 
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gmm import AcousticModel, Batch, Posteriors
 from gmm.arrays import is_tensor
-from gmm.native.types import Double1, Float2, Int1, padded
+from gmm.native.types import Double1, Float2, Int1, aligned, padded
 from htkio import HTKError
 from mllr.classes import Classes
 from mllr.layout import Layout
@@ -41,8 +41,9 @@ class Collector:
                 999, f"the block sizes {layout.block_sizes} do not add up to {widths[0]}"
             )
         self.space, self.layout, self.classes = space, layout, classes
-        means, precisions = np.zeros((2, len(space.means), padded(layout.width)), np.float32)
-        means[:, : layout.width], precisions[:, : layout.width] = space.means, space.precisions
+        # A spare row lets the kernel read whole vectors from anywhere in the last.
+        means, precisions = aligned(2, len(space.means) + 1, padded(layout.width))
+        means[:-1, : layout.width], precisions[:-1, : layout.width] = space.means, space.precisions
         members = np.maximum(space.source.mixtures.gaussian, 0)
         self.gaussians = Gaussians(
             members, space.component_columns, classes.class_of, means, precisions, space.gconsts

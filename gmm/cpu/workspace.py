@@ -5,15 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmm.model import Densities
-from gmm.native.types import LANES, Double1, Double2, Float1, Float2, Int1, Long1
-
-
-def aligned(*shape: int) -> Float2:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    raw = np.zeros(size + LANES, np.float32)
-    skip = -raw.ctypes.data // raw.itemsize % LANES
-    return raw[skip : skip + size].reshape(shape)
+from gmm.native.types import LANES, Double1, Double2, Float1, Float2, Int1, Long1, aligned
 
 
 class Window(NamedTuple):

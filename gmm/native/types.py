@@ -1,6 +1,7 @@
 """Array annotations that also tell the compiler a kernel argument's dtype and rank."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,3 +24,11 @@ LANES = 16
 def padded(size: int) -> int:
     """The smallest whole number of vectors' worth of elements that holds `size`."""
     return -(-size // LANES) * LANES
+
+
+def aligned(*shape: int, dtype: type = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    raw: NDArray[Any] = np.zeros(size + LANES, dtype)
+    skip = -raw.ctypes.data % 64 // raw.itemsize
+    return raw[skip : skip + size].reshape(shape)

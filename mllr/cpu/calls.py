@@ -1,5 +1,6 @@
 """The buffers that the adaptation kernels need, and the calls to them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from gmm import Posteriors
 from gmm.native import Kernels
-from gmm.native.types import LANES, Double1, Double2, Double3, Float2, Int1, Int2, padded
+from gmm.native.types import LANES, Double1, Double2, Double3, Float2, Int1, Int2, aligned, padded
 from gmm.parallel import ordered_map, thread_count
 from mllr.collecting import Gaussians
 from mllr.layout import Layout
@@ -15,6 +16,8 @@ from mllr.solving import SINGULAR, Sweeps
 from mllr.statistics import Statistics
 
 collecting, solving = Kernels("mllr.cpu.collector"), Kernels("mllr.cpu.solver")
+
+_doubles = partial(aligned, dtype=np.float64)
 
 _SLOTS = 96
 _LOOKUP = 1024
@@ -38,7 +41,6 @@ class Slots(NamedTuple):
     """[class, slot, row]: Σ γ y/σ²"""
     squares: Double2
     """[class, row]"""
-    spare: Double1
 
 
 class Scratch(NamedTuple):
@@ -62,16 +64,15 @@ def collect(
     width, groups = padded(layout.width), len(posteriors.starts) - 1
     frames = np.zeros((tracks.shape[1] + width, len(tracks)), np.float32)
     frames[: tracks.shape[1]] = tracks.T
-    elements = padded(width + len(layout.block_sizes) + LANES // 2)
+    elements = padded(layout.width + len(layout.block_sizes)) + LANES + LANES // 2
     slots = Slots(
         np.zeros(classes, np.int32),
         np.zeros((classes, _LOOKUP), np.int32),
         np.zeros((classes, _SLOTS), np.int32),
-        np.zeros((classes, _SLOTS, elements)),
-        np.zeros((classes, _SLOTS + 1, width)),
-        np.zeros((classes, _SLOTS + 1, width)),
-        np.zeros((classes, width)),
-        np.zeros(width + LANES),
+        _doubles(classes, _SLOTS, elements),
+        _doubles(classes, _SLOTS + 1, width),
+        _doubles(classes, _SLOTS + 1, width),
+        _doubles(classes, width),
     )
     flat = np.zeros(groups * classes * layout.size + width)
     collecting.collect(layout.blocks, gaussians, frames, *posteriors, slots, flat)
@@ -89,14 +90,14 @@ def solve_rows(
     width = padded(size + 1)
 
     def solve_some(start: int) -> None:
-        tables = [np.zeros((size, width)) for _ in range(3)]
+        tables = [_doubles(size, width) for _ in range(3)]
         scratch = Scratch(
-            np.zeros((size, size + 1, width)),
+            _doubles(size, size + 1, width),
             tables[0],
             tables[1],
             tables[2],
             np.zeros(size),
-            np.zeros((2, width)),
+            _doubles(2, width),
         )
         part = slice(start, start + _PROBLEMS_PER_TASK)
         solving.solve(

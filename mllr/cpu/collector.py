@@ -43,17 +43,30 @@ def _flush(blocks: Blocks, slots: Slots, klass: int, out: Double1, origin: int) 
 
 
 @inline
-def _open_slot(blocks: Blocks, slots: Slots, klass: int, slot: int) -> None:
-    """Start a slot whose source vector is in `slots.spare`."""
+def _open_slot(
+    blocks: Blocks,
+    slots: Slots,
+    klass: int,
+    slot: int,
+    sources: Float2,
+    source: int,
+    means: Float2,
+    mean: int,
+) -> None:
     width = slots.weights.shape[2]
     rows = (klass * slots.weights.shape[1] + slot) * width
     for i in range(0, width, LANES):
         store(slots.weights, rows + i, splat(0.0))
         store(slots.targets, rows + i, splat(0.0))
+    zeta = (klass * slots.elements.shape[1] + slot) * slots.elements.shape[2]
     for block in range(len(blocks.rows) - 1):
-        for i in range(blocks.rows[block], blocks.rows[block + 1]):
-            slots.elements[klass, slot, i + block] = item(slots.spare, i)
-        slots.elements[klass, slot, blocks.rows[block + 1] + block] = 1.0
+        end = item(blocks.rows, block + 1)
+        for i in range(item(blocks.rows, block), end + 1, LANES):
+            vector = double(load(sources, source + i))
+            if blocks.kind == MLLRCOV:
+                vector = vector - double(load(means, mean + i))
+            # Ones beyond the block give its bias element; the next block overwrites the rest.
+            store(slots.elements, zeta + block + i, where(end - i > lane_numbers(), vector, 1.0))
 
 
 @export
@@ -100,12 +113,7 @@ def collect(
                 slot = slots.lookup[klass, key] = slots.used[klass]
                 slots.used[klass] += 1
                 slots.source[klass, slot] = source
-                for i in range(0, width, LANES):
-                    vector = double(load(sources, source + i))
-                    if blocks.kind == MLLRCOV:
-                        vector = vector - double(load(targets, target + i))
-                    store(slots.spare, i, vector)
-                _open_slot(blocks, slots, klass, slot)
+                _open_slot(blocks, slots, klass, slot, sources, source, gaussians.means, mean)
 
             rows = (klass * slots.weights.shape[1] + slot) * width
             for i in range(0, width, LANES):
