@@ -52,5 +52,7 @@ CASES = [
     Case(
         "fom, five clusterings of show 1", f"fom {data('show1')} {SHOW1}", herest("show1", CMLLR), 5
     ),
+    Case("sweep, show 1", f"sweep {data('show1')} -o {{out}}", herest("show1", CMLLR), 1116),
+    Case("track, all", f"track {data('all')} -o {{out}}"),
     Case("track -n 4, show 1", f"track {data('show1')} -n 4 -o {{out}}"),
 ]

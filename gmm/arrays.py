@@ -36,3 +36,18 @@ def starts_of(sizes: Any) -> NDArray[np.int32]:
     starts = np.zeros(len(sizes) + 1, np.int32)
     starts[1:] = np.cumsum(sizes)
     return starts
+
+
+def sum_by_label(values: Array, labels: Array, count: int, rows: Array | None = None) -> Array:
+    """[label, ...]: sums of `values[rows]`, or of all the values, always in the same order."""
+    shape = (count, *values.shape[1:])
+    if is_tensor(values):
+        terms = values if rows is None else values[beside(values, rows)]
+        # Unlike index_add_, this is repeatable on a GPU.
+        return values.new_zeros(shape).index_put_((beside(values, labels),), terms, accumulate=True)
+    sums = np.zeros(shape, values.dtype)
+    for label, row in zip(
+        labels.tolist(), range(len(values)) if rows is None else rows, strict=True
+    ):
+        sums[label] += values[row]
+    return sums

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array
+from gmm.arrays import Array, beside, namespace, to_numpy
 from gmm.model import AcousticModel
 from gmm.utterances import Batch
 from htkio import HTKError
@@ -30,6 +30,15 @@ class Posteriors(NamedTuple):
     frame: Array
     component: Array
     weight: Array
+
+    def second_halves(self, frame_starts: NDArray[np.int32]) -> "Posteriors":
+        """Only the entries that lie in the second half of their utterance."""
+        frames, middles = np.diff(frame_starts), (frame_starts[:-1] + frame_starts[1:]) // 2
+        late = np.arange(frame_starts[-1]) >= np.repeat(middles, frames)
+        kept = namespace(self.frame).nonzero(beside(self.frame, late)[self.frame])[0]
+        starts = namespace(kept).searchsorted(kept, beside(kept, self.starts, kept.dtype))
+        entries = self.frame[kept], self.component[kept], self.weight[kept]
+        return Posteriors(to_numpy(starts).astype(np.int32), *entries)
 
 
 class Alignment(NamedTuple):

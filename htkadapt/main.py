@@ -13,6 +13,11 @@ from htkadapt import __version__
 COMMANDS = {
     "track": "cluster segments, and estimate a transform for each cluster",
     "fom": "score clusterings by the MLLR figure of merit",
+    "sweep": "score the thesis's whole grid of clusterings",
+    "identify": "run the speaker identification experiment",
+    "distances": "write the distances between segments",
+    "cluster": "cluster segments by one of the papers' methods",
+    "score": "compare an RTTM file with a reference",
     "demo": "run track on a small synthetic show",
 }
 HTK_TOOLS = {"HERest": "HTK's HERest, with its own flags"}

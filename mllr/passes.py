@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel, Alignment, Backend, Batch, Pruning, Utterance, get_backend
-from gmm.arrays import namespace
+from gmm.arrays import Array, namespace
 from gmm.passes import Outcome, Work, plan, run_pass
 from htkio import AdaptationTransform, HTKError
 from htkio.errors import some_of, warn
 from mllr.applying import apply_transform
 from mllr.classes import Classes
 from mllr.collecting import Collector
-from mllr.estimation import IDENTITY, estimate, to_record
+from mllr.estimation import IDENTITY, Estimate, estimate, to_record
 from mllr.layout import Layout
+from mllr.priors import PRIOR_FRAMES, identity_prior
 from mllr.solving import CONVERGED, Sweeps
 from mllr.statistics import Statistics
 
@@ -41,34 +42,74 @@ class Segments:
     statistics: Statistics
     """[segment, class]"""
     classes: Classes
+    prior: Statistics
+    """[class]: one frame's worth of data that calls for the identity"""
+    second_halves: Statistics | None = None
+    """[segment, class]: the part of `statistics` that is from each segment's second half"""
 
     def __len__(self) -> int:
         return len(self.names)
 
+    def estimate(
+        self,
+        statistics: Statistics,
+        prior_frames: float = 0.0,
+        sweeps: Sweeps = CONVERGED,
+        min_frames: float = 0.0,
+    ) -> Estimate:
+        """Transforms for [cluster, class] sums of these statistics, drawn toward the identity."""
+        if prior_frames:
+            statistics = statistics + self.prior * prior_frames
+        return estimate(statistics, self.classes, sweeps, min_frames and min_frames + prior_frames)
 
-def _gather(
+
+def gather(
     work: Iterable[Work],
-    collector: Collector,
+    collectors: Sequence[Collector],
     backend: Backend,
-    pruning: Pruning,
-    on_progress: Callable[[int], None],
-) -> Segments:
-    def reduce(_: Work, batch: Batch, alignment: Alignment) -> Statistics:
-        return collector.collect(batch, alignment.posteriors)
+    pruning: Pruning = Pruning(),
+    on_progress: Callable[[int], None] = lambda segments: None,
+    halves: bool = False,
+) -> list[Segments]:
+    """Align once for several kinds of statistics. `halves` applies to the first."""
+
+    def reduce(_: Work, batch: Batch, alignment: Alignment) -> list[Statistics]:
+        sums = [collector.collect(batch, alignment.posteriors) for collector in collectors]
+        if halves:
+            sums.append(
+                collectors[0].collect(batch, alignment.posteriors.second_halves(batch.starts))
+            )
+        return sums
 
     outcomes: list[Outcome] = []
-    parts = []
-    for some, statistics in run_pass(work, reduce, backend, pruning):
+    parts: list[list[Array]] = [[] for _ in range(len(collectors) + halves)]
+    for some, sums in run_pass(work, reduce, backend, pruning):
         outcomes += some
-        parts.append(statistics.values)
+        for part, statistics in zip(parts, sums, strict=True):
+            part.append(statistics.values)
         on_progress(len(some))
     if not outcomes:
         raise HTKError(5051, "there are no segments")
     if failed := [f"{o.name} ({o.failure})" for o in outcomes if not o.aligned]:
         raise HTKError(7324, f"cannot align {some_of(failed)}")
+
+    def join(at: int, layout: Layout) -> Statistics:
+        pieces, parts[at] = parts[at], []
+        return Statistics(namespace(pieces[0]).concat(pieces), layout)
+
     names, frames, scores, _ = zip(*outcomes, strict=True)
-    statistics = Statistics(namespace(parts[0]).concat(parts), collector.layout)
-    return Segments(list(names), np.array(frames), np.array(scores), statistics, collector.classes)
+    return [
+        Segments(
+            list(names),
+            np.array(frames),
+            np.array(scores),
+            join(at, collector.layout),
+            collector.classes,
+            Statistics(backend.asarray(identity_prior(collector).values), collector.layout),
+            join(-1, collector.layout) if halves and not at else None,
+        )
+        for at, collector in enumerate(collectors)
+    ]
 
 
 def accumulate(
@@ -84,8 +125,13 @@ def accumulate(
     """Align each utterance once and keep its statistics, by default for block-diagonal CMLLR."""
     backend = backend or get_backend()
     collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
-    work = plan(utterances, backend, lambda _: (model, None))
-    return _gather(work, collector, backend, pruning, on_progress)
+    return gather(
+        plan(utterances, backend, lambda _: (model, None)),
+        [collector],
+        backend,
+        pruning,
+        on_progress,
+    )[0]
 
 
 def warn_of_identities(names: Sequence[str], nodes: NDArray[np.intp]) -> None:
@@ -109,6 +155,7 @@ def adapt(
     classes: Classes | None = None,
     *,
     passes: int = 1,
+    prior_frames: float = PRIOR_FRAMES,
     sweeps: Sweeps = CONVERGED,
     min_frames: float = 0.0,
     backend: Backend | None = None,
@@ -134,11 +181,10 @@ def adapt(
             yield from plan(utterances, backend, lambda _, adapted=adapted: (adapted, None))  # type: ignore[misc]
 
     for _ in range(passes):
-        segments = _gather(work(), collector, backend, pruning, lambda count: None)
+        [segments] = gather(work(), [collector], backend, pruning)
         history.append(float(segments.log_likelihoods.sum()))
-        result = estimate(
-            segments.statistics.pool(labels, len(speakers)), collector.classes, sweeps, min_frames
-        )
+        pooled = segments.statistics.pool(labels, len(speakers))
+        result = segments.estimate(pooled, prior_frames, sweeps, min_frames)
         transforms = {
             name: to_record(result, at, collector.layout, collector.classes)
             for at, name in enumerate(speakers)

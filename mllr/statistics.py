@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gmm.arrays import Array, beside, namespace
+from gmm.arrays import Array, beside, namespace, sum_by_label
 from mllr.layout import OCCUPANCY, Layout
 
 
@@ -35,17 +35,16 @@ class Statistics:
             raise ValueError(f"statistics for {self.layout} and {other.layout} cannot be added")
         return Statistics(self.values + other.values, self.layout)
 
-    def combine(self, weights: Array) -> "Statistics":
-        """Weighted sums over the first axis, one for each row of [sum, first axis] weights."""
-        flat = self.values.reshape(len(self), -1)
-        sums = beside(flat, weights, flat.dtype) @ flat
-        return Statistics(sums.reshape(len(sums), *self.values.shape[1:]), self.layout)
+    def __sub__(self, other: "Statistics") -> "Statistics":
+        return self + other * -1.0
+
+    def __mul__(self, factor: float) -> "Statistics":
+        return Statistics(self.values * factor, self.layout)
 
     def pool(self, labels: Array, count: int | None = None) -> "Statistics":
         """The sum for each label from 0, given a label for each entry of the first axis."""
-        xp, labels = namespace(self.values), beside(self.values, labels)
-        groups = xp.arange(int(labels.max()) + 1 if count is None else count, device=labels.device)
-        return self.combine(groups[:, None] == labels)
+        count = int(labels.max()) + 1 if count is None else count
+        return Statistics(sum_by_label(self.values, labels, count), self.layout)
 
 
 def coefficients(transforms: Array, layout: Layout) -> Array:

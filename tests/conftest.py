@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import gmm
 import htkio
-import mllr
+import tracking
 from htkadapt.commands.demo import SHOW
 from htkadapt.main import main
 
@@ -100,5 +100,5 @@ def demo_utterances():
 
 
 @pytest.fixture(scope="session")
-def demo_segments(demo_model, demo_utterances):
-    return mllr.accumulate(demo_model, demo_utterances)
+def evidence(demo_model, demo_utterances):
+    return tracking.observe(demo_model, demo_utterances)

@@ -10,7 +10,6 @@ import htkio
 import mllr
 from tracking import Merit, read_clustering, segment_names
 from tracking.merit import number_clusters
-from tracking.search import climb, reassign, scores_under_clusters
 
 DATA = "-S show.scp -C plp.cfg -H models.mmf -I phones.mlf --hmm-list phones"
 
@@ -19,23 +18,15 @@ def speakers(names):
     return [name.split("_")[1] for name in names]
 
 
-def test_figures_equal_solving_each_cluster_alone(demo_segments):
-    merit, truth = Merit(demo_segments), np.array(speakers(demo_segments.names))
-    values = demo_segments.statistics.values
+def test_figures_equal_solving_each_cluster_alone(evidence):
+    merit, truth = Merit(evidence.segments), np.array(speakers(evidence.segments.names))
+    values = evidence.segments.statistics.values
     parts = (
-        mllr.Statistics(values[truth == name].sum(axis=0), demo_segments.statistics.layout)
+        mllr.Statistics(values[truth == name].sum(axis=0), evidence.segments.statistics.layout)
         for name in set(truth)
     )
     assert merit(truth) == pytest.approx(sum(mllr.solve(part).auxiliary.sum() for part in parts))
     assert merit.lower < merit(np.arange(30) % 5) < merit(truth) < merit.upper
-
-
-def test_reassignment_never_falls_and_ends_where_nothing_moves(demo_segments):
-    merit = Merit(demo_segments)
-    labels, history = climb(merit, np.arange(30) % 4, reassign)
-    assert len(history) > 1 and (np.diff(history) > 0).all()
-    assert len(set(labels)) == 4
-    np.testing.assert_array_equal(scores_under_clusters(merit, labels).argmax(axis=1), labels)
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_sums_do_not_depend_on_the_number_of_threads(demo_model, demo_utterances
 def test_each_em_pass_raises_the_likelihood(demo_model, demo_utterances, kind):
     speakers = {"m3": demo_utterances[:2], "f2": demo_utterances[2:3]}
     transforms, history = mllr.adapt(
-        demo_model, speakers, mllr.default_layout(demo_model, kind), passes=4
+        demo_model, speakers, mllr.default_layout(demo_model, kind), passes=4, prior_frames=0
     )
     assert list(transforms) == ["m3", "f2"]
     assert (np.diff(history) > 0).all()
@@ -118,7 +118,9 @@ def test_cmllr_undoes_a_known_distortion(demo_model, demo_utterances):
     a = block_diag(*(np.eye(13) + 0.01 * rng.normal(size=(3, 13, 13))))
     clean = [u._replace(features=u.features().values) for u in demo_utterances[:2]]
     distorted = [u._replace(features=u.features @ a.T) for u in clean]
-    transforms, _ = mllr.adapt(demo_model, {"clean": clean, "distorted": distorted}, passes=8)
+    transforms, _ = mllr.adapt(
+        demo_model, {"clean": clean, "distorted": distorted}, passes=8, prior_frames=0
+    )
     first, second = (t.transform_set.transforms[0] for t in transforms.values())
     assert second.log_det == pytest.approx(first.log_det - 2 * np.linalg.slogdet(a)[1], abs=0.05)
 

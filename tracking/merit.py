@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import to_numpy
-from mllr import CONVERGED, Estimate, Segments, Statistics, Sweeps, estimate
+from gmm.arrays import sum_by_label, to_numpy
+from mllr import CONVERGED, Estimate, Segments, Statistics, Sweeps
 from mllr.passes import warn_of_identities
 
 Labels = NDArray[np.intp]
@@ -21,6 +21,11 @@ def number_clusters(clusters: Sequence[Hashable] | NDArray[np.integer]) -> Label
     numbers: dict[Hashable, int] = {}
     names = clusters.tolist() if hasattr(clusters, "tolist") else clusters
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
+
+
+def cluster_names(count: int) -> list[str]:
+    """c001, c002, ...: all of one length, as a mask of % signs needs."""
+    return [f"c{number:0{max(len(str(count)), 3)}}" for number in range(1, count + 1)]
 
 
 def membership(labels: Labels) -> NDArray[np.bool_]:
@@ -47,7 +52,7 @@ class Merit:
         return max(_NUMBERS_PER_SOLVE // (statistics.shape[1] * statistics.layout.size), 1)
 
     def estimate(self, statistics: Statistics) -> Estimate:
-        return estimate(statistics, self.segments.classes, self.sweeps, self.min_frames)
+        return self.segments.estimate(statistics, 0, self.sweeps, self.min_frames)
 
     def _solve(self, statistics: Statistics) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         parts = (statistics[at : at + self.batch] for at in range(0, len(statistics), self.batch))
@@ -66,7 +71,9 @@ class Merit:
         new = list({key: at for at, key in enumerate(keys) if key not in self._known}.values())
         for start in range(0, len(new), self.batch):
             rows = new[start : start + self.batch]
-            values = self.of_statistics(self.segments.statistics.combine(members[rows]))
+            sets, segments = np.nonzero(members[rows])
+            sums = sum_by_label(self.segments.statistics.values, sets, len(rows), segments)
+            values = self.of_statistics(Statistics(sums, self.segments.statistics.layout))
             self._known.update(zip((keys[at] for at in rows), values.tolist(), strict=True))
         return np.array([self._known[key] for key in keys])
 
@@ -95,9 +102,14 @@ class Merit:
         return self._solve(self.segments.statistics)
 
     @property
+    def alone(self) -> NDArray[np.float64]:
+        """[segment]: each one's figure as a cluster of its own."""
+        return self._alone[0]
+
+    @property
     def upper(self) -> float:
         """With a cluster for each segment."""
-        return float(self._alone[0].sum())
+        return float(self.alone.sum())
 
     def warn_of_identities(self, names: Sequence[str]) -> None:
         """Name the segments that cannot have a transform of their own in the upper bound."""

@@ -1,6 +1,7 @@
-"""Raising the figure of merit of a clustering. Every step is kept only if the exact figure rises."""
+"""Raising a clustering's figure of merit. A step is kept only if the exact figure rises."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,62 +9,133 @@ from numpy.typing import NDArray
 from gmm.arrays import to_numpy
 from mllr import auxiliary
 from tracking.merit import Labels, Merit, membership, number_clusters
+from tracking.trees import move_to_cheapest
 
-Step = Callable[[Merit, Labels], Iterator[Labels]]
+Step = Callable[[Labels], Iterator[Labels]]
 """Proposes clusterings with the same number of clusters, the most promising first."""
 
-_LEAST_GAIN = 1e-5  # a frame; below this, the solver's own tolerance decides
+_LEAST_GAIN = 1e-7  # a frame; below this, the solver's own tolerance decides
+_RIVALS = 2
+_MOST_MOVERS = 400
+_SPLITS = 4
+_MERGES = 40
 
 
-def scores_under_clusters(merit: Merit, labels: Labels) -> NDArray[np.float64]:
-    """[segment, cluster]: each segment's auxiliary function under each cluster's transform."""
-    statistics = merit.segments.statistics
-    return to_numpy(auxiliary(statistics, merit.estimate(statistics.pool(labels)).transforms))
+@dataclass(frozen=True, eq=False)
+class Search:
+    merit: Merit
+    points: NDArray[np.float64]
+    """[segment, ...] supervectors, which suggest splits and merges"""
+    min_frames: float = 0.0
 
+    def scores(self, labels: Labels) -> NDArray[np.float64]:
+        """[segment, cluster]: each segment's auxiliary function under each cluster's transform."""
+        statistics = self.merit.segments.statistics
+        return to_numpy(
+            auxiliary(statistics, self.merit.estimate(statistics.pool(labels)).transforms)
+        )
 
-def reassign(merit: Merit, labels: Labels) -> Iterator[Labels]:
-    """Thesis 6.5: every segment goes to the cluster whose transform suits it best."""
-    scores, everyone = scores_under_clusters(merit, labels), np.arange(len(labels))
-    moved = scores.argmax(axis=1)
-    gains = scores[everyone, moved] - scores[everyone, labels]
-    while len(emptied := np.setdiff1d(labels, moved)):
-        members = np.flatnonzero(labels == emptied[0])
-        moved[members[gains[members].argmin()]] = emptied[0]
-    yield moved
+    def reassign(self, labels: Labels) -> Iterator[Labels]:
+        """Thesis 6.5: every segment goes to the cluster whose transform suits it best."""
+        yield move_to_cheapest(-self.scores(labels), labels)
 
+    def move(self, labels: Labels) -> Iterator[Labels]:
+        """Single moves, scored by solving both clusters afresh.
 
-def climb(merit: Merit, labels: Labels, *steps: Step) -> tuple[Labels, list[float]]:
-    """Take the first step that gains, until none does. Returns the figure after each, too."""
-    history, least = [merit(labels)], _LEAST_GAIN * merit.segments.frames.mean()
-    while True:
-        proposals = (proposal for step in steps for proposal in step(merit, labels))
-        better = next((p for p in proposals if merit(p) > history[-1] + least), None)
-        if better is None:
-            return labels, history
-        labels = better
-        history.append(merit(labels))
+        Reassignment misses these, because a segment has helped to fit its own cluster's transform.
+        """
+        merit, scores, sizes = self.merit, self.scores(labels), np.bincount(labels)
+        frames, everyone = merit.segments.frames, np.arange(len(labels))
+        own = scores[everyone, labels]
+        scores[everyone, labels] = -np.inf
+        margins = (own - scores.max(axis=1)) / frames
+        movers = np.flatnonzero(sizes[labels] > 1)
+        movers = movers[np.argsort(margins[movers])[:_MOST_MOVERS]]
+        if len(sizes) == 1 or not len(movers):
+            return
+        statistics, values = merit.segments.statistics, merit.of_sets(membership(labels))
+        pooled, sources = statistics.pool(labels), labels[movers]
+        rivals = np.argsort(-scores[movers], axis=1)[:, : min(_RIVALS, len(sizes) - 1)]
+        joining = np.column_stack(
+            [merit.of_statistics(pooled[c] + statistics[movers]) - values[c] for c in rivals.T]
+        )
+        gains = (
+            joining.max(axis=1)
+            + merit.of_statistics(pooled[sources] - statistics[movers])
+            - values[sources]
+        )
+        targets = rivals[np.arange(len(movers)), joining.argmax(axis=1)]
+        order = np.argsort(-gains)[: np.count_nonzero(gains > 0)]
 
+        together, apart, touched = labels.copy(), labels.copy(), set[int]()
+        together[movers[order]] = targets[order]
+        yield together
+        for at in order:  # moves that share no cluster gain exactly what they promise
+            if touched.isdisjoint(pair := (sources[at], targets[at])):
+                touched.update(pair)
+                apart[movers[at]] = targets[at]
+        yield apart
 
-def merge_greedily(
-    merit: Merit, labels: Labels, count: int = 1
-) -> Iterator[tuple[Labels, float, float]]:
-    """Keep joining the pair of clusters that loses least.
+    def _halve(self, members: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The members on one side of the cluster's principal axis."""
+        points, frames = (
+            self.points[members].reshape(members.sum(), -1),
+            self.merit.segments.frames[members],
+        )
+        centred = points - np.average(points, axis=0, weights=frames)
+        axis = centred[np.linalg.norm(centred, axis=1).argmax()]
+        for _ in range(20):
+            axis = (frames * (centred @ axis)) @ centred
+            axis /= max(np.linalg.norm(axis), 1e-30)
+        side = members.copy()
+        side[members] = centred @ axis > 0
+        return side
 
-    Yields each new clustering, the loss, and the loss of the next best pair (or infinity).
-    """
-    members = membership(labels)
-    values, losses = merit.of_sets(members), np.full((len(members),) * 2, np.inf)
-    alive, (first, second) = np.ones(len(members), bool), np.triu_indices(len(members), 1)
-    for _ in range(len(members) - count):
-        joined = merit.of_sets(members[first] | members[second])
-        losses[first, second] = values[first] + values[second] - joined
-        a, b = divmod(int(losses.argmin()), len(losses))
-        loss = float(losses[a, b])
-        losses[a, b] = np.inf
-        members[a] |= members[b]
-        values[a] += values[b] - loss
-        labels = np.where(members[b], a, labels)
-        yield number_clusters(labels), loss, float(losses.min())
-        alive[b], losses[b], losses[:, b] = False, np.inf, np.inf
-        others = np.flatnonzero(alive & (np.arange(len(alive)) != a))
-        first, second = np.minimum(others, a), np.maximum(others, a)
+    def _cheapest_merges(self, labels: Labels) -> Iterator[Labels]:
+        members, frames = membership(labels), self.merit.segments.frames
+        sizes = members @ frames
+        centres = members * frames @ self.points.reshape(len(labels), -1) / sizes[:, None]
+        (a, b), products = np.triu_indices(len(members), 1), centres @ centres.T
+        near = np.argsort(
+            (products[a, a] + products[b, b] - 2 * products[a, b]) / (1 / sizes[a] + 1 / sizes[b])
+        )[:_MERGES]
+        a, b, values = a[near], b[near], self.merit.of_sets(members)
+        for at in np.argsort(values[a] + values[b] - self.merit.of_sets(members[a] | members[b]))[
+            :2
+        ]:
+            yield number_clusters(np.where(labels == b[at], a[at], labels))
+
+    def split_and_merge(self, labels: Labels) -> Iterator[Labels]:
+        """Split one cluster, settle, join the cheapest pair, and settle again."""
+        members = membership(labels)
+        sides = np.array([self._halve(cluster) for cluster in members])
+        real = sides.any(axis=1) & (sides != members).any(axis=1)
+        members, sides, of_sets = members[real], sides[real], self.merit.of_sets
+        gains = of_sets(sides) + of_sets(members & ~sides) - of_sets(members)
+        for side in sides[np.argsort(-gains)[:_SPLITS]]:
+            finer, _ = self.climb(np.where(side, labels.max() + 1, labels), self.reassign)
+            for merged in self._cheapest_merges(finer):
+                if (merged != number_clusters(labels)).any():
+                    yield self.climb(merged, self.reassign, self.move)[0]
+
+    def climb(
+        self, labels: Labels, *steps: Step, on_step: Callable[[int], None] = lambda steps: None
+    ) -> tuple[Labels, list[float]]:
+        """Take the first step that gains, until none does. Returns the figure after each, too."""
+        frames = self.merit.segments.frames
+        history, least = [self.merit(labels)], _LEAST_GAIN * frames.sum()
+
+        def is_better(proposal: Labels) -> bool:
+            sizes = np.bincount(proposal, frames, labels.max() + 1)
+            return (
+                sizes.min() >= max(self.min_frames, 1)
+                and self.merit(proposal) > history[-1] + least
+            )
+
+        while True:
+            better = next(filter(is_better, (p for step in steps for p in step(labels))), None)
+            if better is None:
+                return labels, history
+            labels = better
+            history.append(self.merit(labels))
+            on_step(1)

@@ -6,6 +6,9 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from htkio import HTKError
 from htkio.errors import place, some_of
 from htkio.files import StrPath, read_text, stem
@@ -110,3 +113,26 @@ def format_table(rows: Iterable[Iterable[object]]) -> str:
         for row in rows
     )
     return out.getvalue()
+
+
+def format_distances(names: Sequence[str], distances: NDArray[np.float64]) -> str:
+    """A row for each reference and a column for each test, headed by their names."""
+    rows = ([name, *row] for name, row in zip(names, distances.tolist(), strict=True))
+    return format_table([["segment", *names], *rows])
+
+
+def read_distances(path: StrPath) -> tuple[list[str], NDArray[np.float64]]:
+    (_, (_, *names)), *rows = list(read_rows(path)) or [(0, [""])]
+    if not names or names != [cells[0] for _, cells in rows]:
+        raise HTKError(
+            _BAD_TABLE, f"{path} must have the same segments as its rows and its columns"
+        )
+    distances = np.empty((len(names),) * 2)
+    for row, (line, (_, *cells)) in zip(distances, rows, strict=True):
+        try:
+            row[:] = np.asarray_chkfinite(cells, np.float64).reshape(len(names))
+        except ValueError:
+            raise HTKError(
+                _BAD_TABLE, f"{place(path, line)}: expected {len(names)} numbers"
+            ) from None
+    return [name.removeprefix("'") for name in names], distances

@@ -1,14 +1,27 @@
-"""From aligned segments to clusters and their transforms."""
+"""From the evidence about some segments to clusters and their transforms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from htkio import AdaptationTransform, HTKError
+from htkio.errors import warn
 from mllr import to_record
 from mllr.passes import warn_of_identities
-from tracking.merit import Labels, Merit, number_clusters
-from tracking.search import climb, merge_greedily, reassign
+from mllr.priors import PRIOR_FRAMES
+from tracking.evidence import Evidence
+from tracking.held_out import held_out_curve, held_out_gains
+from tracking.merging import merge_by_merit
+from tracking.merit import Labels, cluster_names, number_clusters
+from tracking.recipes import Limits, Recipe
+from tracking.representations import Sources
+from tracking.search import Search
+from tracking.speakers import SAME_SPEAKER, join_speakers
+from tracking.supervectors import supervectors
+from tracking.trees import Tree, enforce_occupancy
+from tracking.vocabulary import GOALS
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +30,11 @@ class Tracking:
     transforms: dict[str, AdaptationTransform]
     """By cluster name, in the order of the labels' numbers."""
     history: list[float]
-    """The figure of merit of the first clustering, and after each iteration."""
+    """The figure of merit of the first clustering, and after each iteration. It never falls."""
+    gains: NDArray[np.float64]
+    """[cluster]: the rise in Q on held-out frames, summed over them"""
+    tree: Tree | None
+    """The hierarchy that the first clustering was cut from."""
 
     @property
     def fom(self) -> float:
@@ -30,19 +47,86 @@ class Tracking:
         return [names[label] for label in self.labels]
 
 
-def track(merit: Merit, count: int) -> Tracking:
-    """Merge segments greedily into `count` clusters, then reassign them until nothing moves."""
-    if not 1 <= count <= len(merit):
-        raise HTKError(5020, f"cannot make {count} clusters from {len(merit)} segments")
-    labels = np.arange(len(merit))
-    for merged, _, _ in merge_greedily(merit, labels, count):
-        labels = merged
-    labels, history = climb(merit, labels, reassign)
-    labels, segments = number_clusters(labels), merit.segments
-    names = [f"c{number:0{max(len(str(count)), 3)}}" for number in range(1, count + 1)]
-    result = merit.estimate(segments.statistics.pool(labels))
+def _finish(
+    evidence: Evidence,
+    labels: Labels,
+    history: list[float],
+    tree: Tree | None,
+    limits: Limits,
+    prior_frames: float,
+) -> Tracking:
+    labels, segments, merit = number_clusters(labels), evidence.segments, evidence.merit
+    count = labels.max() + 1
+    if count < limits.fewest:
+        warn(
+            f"only {count} clusters, not {limits.fewest}, are left once each has the least speech asked for"
+        )
+    names = cluster_names(count)
+    result = segments.estimate(
+        segments.statistics.pool(labels), prior_frames, merit.sweeps, merit.min_frames
+    )
     warn_of_identities(names, result.nodes)
     records = (
         to_record(result, at, segments.statistics.layout, segments.classes) for at in range(count)
     )
-    return Tracking(labels, dict(zip(names, records, strict=True)), history)
+    return Tracking(
+        labels,
+        dict(zip(names, records, strict=True)),
+        history,
+        held_out_gains(merit, labels, prior_frames),
+        tree,
+    )
+
+
+def track(
+    evidence: Evidence,
+    limits: Limits | int = Limits(),
+    goal: str = "adaptation",
+    *,
+    recipe: Recipe | None = None,
+    reassign: bool = True,
+    prior_frames: float = PRIOR_FRAMES,
+    same_speaker: float = SAME_SPEAKER,
+    consecutive: NDArray[np.bool_] | None = None,
+    on_progress: Callable[[int], None] = lambda steps: None,
+) -> Tracking:
+    """Cluster for a goal, or by one of the papers' recipes. `limits` may be just the count."""
+    if goal not in GOALS:
+        raise HTKError(5020, f"the goal is {goal}, not {' or '.join(GOALS)}")
+    limits = limits if isinstance(limits, Limits) else Limits.exactly(limits)
+    merit, counts = evidence.merit, limits.counts(len(evidence))
+    points = supervectors(
+        evidence.by_kind[evidence.segments.statistics.layout.kind],
+        prior_frames=PRIOR_FRAMES,
+        bias=True,
+    )
+    search = Search(merit, points, limits.min_frames)
+
+    def best_count(tree: Tree, counts: range) -> int:
+        if len(counts) == 1:
+            return counts[0]
+        return counts[int(held_out_curve(merit, tree, prior_frames)[np.array(counts) - 1].argmax())]
+
+    def fill(labels: Labels) -> Labels:
+        def loss(own: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray[np.float64]:
+            return merit.of_sets(others) - merit.of_sets(others | own)
+
+        return enforce_occupancy(labels, evidence.segments.frames, limits.min_frames, loss)
+
+    tree: Tree | None
+    if recipe is not None:
+        labels, tree = recipe.cluster(Sources.of(evidence), limits, consecutive, best_count)
+        steps = [search.reassign]
+    elif goal == "adaptation":
+        tree = merge_by_merit(merit, points, on_progress)
+        labels = fill(tree.cut(best_count(tree, counts)))
+        steps = [search.reassign, search.move, search.split_and_merge]
+    else:
+        tree = merge_by_merit(merit, points, on_progress)
+        labels = tree.cut(best_count(tree, range(counts[0], len(evidence) + 1)))
+        if reassign:
+            free = Search(merit, points)
+            labels, _ = free.climb(labels, free.reassign, free.move)
+        labels, steps = fill(join_speakers(evidence.voices, labels, counts, same_speaker)), []
+    labels, history = search.climb(labels, *steps * reassign, on_step=on_progress)
+    return _finish(evidence, labels, history, tree, limits, prior_frames)

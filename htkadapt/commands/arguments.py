@@ -4,6 +4,10 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
+from tracking.vocabulary import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISATIONS
+
+MANY: dict[str, Any] = {"action": "append", "default": []}
+
 
 def positive(text: str) -> int:
     if not text.isdecimal() or not int(text):
@@ -22,42 +26,75 @@ def _blocks(text: str) -> str | tuple[int, ...]:
 
 
 def add_backend(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("computation")
-    group.add_argument(
-        "--backend", choices=["cpu", "torch"], help="default: HTKADAPT_BACKEND, or cpu"
-    )
-    group.add_argument("--device", help="a PyTorch device, such as cuda:0")
+    add = parser.add_argument_group("computation").add_argument
+    add("--backend", choices=["cpu", "torch"], help="default: HTKADAPT_BACKEND, or cpu")
+    add("--device", help="a PyTorch device, such as cuda:0")
 
 
 def add_data(parser: ArgumentParser) -> None:
     """DATA: the segments, their labels, the models, and the kind of transform."""
-    group = parser.add_argument_group("data")
-    many: dict[str, Any] = {"action": "append", "default": []}
-    group.add_argument(
-        "-S", dest="scripts", metavar="LIST", required=True, help="script file of segments", **many
-    )
-    group.add_argument(
-        "-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **many
-    )
-    group.add_argument("-H", dest="mmfs", metavar="MMF", required=True, help="model file", **many)
-    group.add_argument("-I", dest="mlfs", metavar="MLF", help="model-level transcriptions", **many)
-    group.add_argument("-L", dest="label_folder", metavar="DIR", help="folder of label files")
-    group.add_argument("--hmm-list", metavar="LIST", help="default: every model under its own name")
-    group.add_argument(
-        "-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)"
-    )
+    add = parser.add_argument_group("data").add_argument
+    add("-S", dest="scripts", metavar="LIST", help="script file of segments", **MANY)
+    add("-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **MANY)
+    add("-H", dest="mmfs", metavar="MMF", help="model file", **MANY)
+    add("-I", dest="mlfs", metavar="MLF", help="model-level transcriptions", **MANY)
+    add("-L", dest="label_folder", metavar="DIR", help="folder of label files")
+    add("--hmm-list", metavar="LIST", help="default: every model under its own name")
+    add("-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)")
 
-    group = parser.add_argument_group("transforms")
-    group.add_argument(
+    add = parser.add_argument_group("transforms").add_argument
+    add(
         "--transform",
         choices=["data", "model"],
         default="data",
         help="data-based (CMLLR, the default) or model-based (MLLRMEAN)",
     )
-    group.add_argument(
+    add(
         "--blocks",
         type=_blocks,
         default="orders",
-        help="orders (one for each order of derivative, the default), full, diagonal, or sizes such as 13,26",
+        help="orders (of derivative, the default), full, diagonal, or sizes such as 13,26",
     )
     add_backend(parser)
+
+
+def add_stored_sources(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("HTK's files, one a segment, instead of the data").add_argument
+    add("--transforms", metavar="LIST", help="script file of transforms from HERest")
+    add("--covariances", metavar="LIST", help="script file of models from HCompV -m")
+
+
+def add_measure(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("distance").add_argument
+    add(
+        "--representation",
+        metavar="NAME",
+        choices=REPRESENTATIONS,
+        help=f"{', '.join(REPRESENTATIONS)} (default: covariance)",
+    )
+    add("--distance", metavar="NAME", help="d1 to d23, their names, gish, gish-covariance or bic")
+    add("--coefficients", metavar="ORDERS", help="any of the letters sdat, or all (default: s)")
+    add("--symmetrise", choices=SYMMETRISATIONS, help="default: none")
+    add("--weight", type=amount, help="of the penalty in bic, and in Jin's root and log criteria")
+
+
+def add_clustering(parser: ArgumentParser, usual_method: str) -> None:
+    add = parser.add_argument_group("clustering").add_argument
+    add("-n", dest="count", metavar="K", type=positive, help="the number of clusters")
+    add("--min-clusters", metavar="K", type=positive, help="if the number is not given")
+    add("--max-clusters", metavar="K", type=positive, help="likewise")
+    add("--min-speech", metavar="SECONDS", type=amount, default=0.0, help="in each cluster")
+    add(
+        "--method",
+        metavar="NAME",
+        choices=METHODS,
+        help=f"{', '.join(METHODS)} (default: {usual_method})",
+    )
+    add("--criterion", choices=CRITERIA, help="Jin's penalty (default: product)")
+    add_measure(parser)
+
+
+def add_output_folder(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", dest="output", metavar="DIR", required=True, help="folder for the results"
+    )

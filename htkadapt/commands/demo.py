@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     track.configure(parser)
     files = {"-S": "show.scp", "-C": "plp.cfg", "-H": "models.mmf", "-I": "phones.mlf"}
     words = [word for switch, name in files.items() for word in (switch, str(SHOW / name))]
-    options = parser.parse_args([*words, "-n", "5", f"-o={options.output}"], options)
+    options = parser.parse_args([*words, f"-o={options.output}"], options)
     data = Data(options)
     data.entries = [
         ScriptEntry(entry.logical, str(SHOW / entry.path), entry.frames) for entry in data.entries

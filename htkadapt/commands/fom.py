@@ -20,7 +20,7 @@ def run(options: Namespace) -> None:
 
     data = Data(options)
     clusterings = [read_clustering(path, data.names) for path in options.clusterings]
-    merit = Merit(data.align())
+    merit = Merit(data.accumulate())
     merit.warn_of_identities(data.names)
     rows = [
         {"name": path, "clusters": len(set(clusters)), "fom": fom}

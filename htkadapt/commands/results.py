@@ -1,35 +1,22 @@
-"""The files that commands leave in an output folder."""
+"""The files that `track` leaves in its output folder."""
 
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from htkadapt.commands.data import Data
-from htkio import HTKError
-from htkio.files import write_together
+from htkadapt.commands.output import save
 from htkio.lists import format_script
 from htkio.mmf import format_records
-from tracking import Merit, Tracking
+from tracking import Evidence, Tracking
+from tracking.reports.page import tracking_report
 from tracking.tables import format_table
+from tracking.timeline import Turn, format_rttm
 
 _EXTENSIONS = {"CMLLR": "cmllr", "MLLRMEAN": "mllr"}
-
-
-def check_folder(folder: str) -> None:
-    """Fail before the work is done if its results could not be saved."""
-    existing = next(
-        path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists()
-    )
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise HTKError(5011, f"cannot write to {folder}: {existing} is not a writable folder")
-
-
-def save(folder: str, files: Mapping[str, str | bytes]) -> None:
-    os.makedirs(folder, exist_ok=True)
-    write_together((os.path.join(folder, name), content) for name, content in files.items())
 
 
 def _earlier_transforms(folder: str) -> set[str]:
@@ -39,8 +26,13 @@ def _earlier_transforms(folder: str) -> set[str]:
     return set()
 
 
-def save_tracking(folder: str, data: Data, merit: Merit, result: Tracking) -> None:
+def save_tracking(
+    folder: str, data: Data, evidence: Evidence, result: Tracking, turns: Sequence[Turn]
+) -> None:
     """Replaces an earlier run's results, so that none of its transforms passes for this run's."""
+    merit = evidence.merit
+    turns = [turn._replace(speaker=name) for turn, name in zip(turns, result.clusters, strict=True)]
+    title = ", ".join(map(os.path.basename, data.options.scripts))
     extension = _EXTENSIONS[merit.segments.statistics.layout.kind]
     transforms = {f"{name}.{extension}": record for name, record in result.transforms.items()}
     summary = {
@@ -51,6 +43,7 @@ def save_tracking(folder: str, data: Data, merit: Merit, result: Tracking) -> No
         "clusters": len(transforms),
         "segments": len(merit),
         "frames": int(merit.segments.frames.sum()),
+        "held_out_gain": result.gains.sum() / merit.segments.frames.sum(),
         "iterations": result.history,
         "transforms": list(transforms),
     }
@@ -63,6 +56,8 @@ def save_tracking(folder: str, data: Data, merit: Merit, result: Tracking) -> No
             **{name: format_records({name: record}) for name, record in transforms.items()},
             "clusters.tsv": format_table(zip(data.names, result.clusters, strict=True)),
             "clusters.scp": format_script(script),
+            "clusters.rttm": format_rttm(turns),
+            "report.html": tracking_report(title, evidence, result, data.names, turns),
             "summary.json": json.dumps(summary, indent=2) + "\n",
         },
     )

@@ -1,9 +1,10 @@
-"""Cluster the segments so as to maximise the figure of merit, and write each cluster's transform."""
+"""Cluster the segments, and write each cluster's transform, who speaks when, and a report."""
 
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from htkadapt.commands.arguments import add_data, positive
+from htkadapt.commands.arguments import add_clustering, add_data, add_output_folder, amount
+from tracking.vocabulary import GOALS
 
 if TYPE_CHECKING:
     from htkadapt.commands.data import Data
@@ -11,12 +12,25 @@ if TYPE_CHECKING:
 
 def configure(parser: ArgumentParser) -> None:
     add_data(parser)
-    parser.add_argument(
-        "-n", dest="count", metavar="K", type=positive, required=True, help="number of clusters"
+    add_output_folder(parser)
+    add = parser.add_argument_group("tracking").add_argument
+    add("--goal", choices=GOALS, help="the best transforms (the default), or who is speaking")
+    add("--no-reassign", dest="reassign", action="store_false", help="keep the first clustering")
+    add(
+        "--prior",
+        metavar="FRAMES",
+        type=amount,
+        default=100.0,
+        help="draws transforms toward the identity (default: 100)",
     )
-    parser.add_argument(
-        "-o", dest="output", metavar="DIR", required=True, help="folder for the results"
+    add(
+        "--same-speaker",
+        metavar="COSINE",
+        type=amount,
+        default=0.5,
+        help="for --goal speakers; higher gives more speakers (default: 0.5)",
     )
+    add_clustering(parser, "none; the goal decides")
 
 
 def run(options: Namespace) -> None:
@@ -26,20 +40,43 @@ def run(options: Namespace) -> None:
 
 
 def track_data(data: "Data") -> None:
-    from htkadapt.commands.results import check_folder, save_tracking
-    from tracking import Merit, track
+    from htkadapt.commands.choices import limits_of, recipe_settings
+    from htkadapt.commands.output import check_folder
+    from htkadapt.commands.results import save_tracking
+    from htkadapt.progress import progress
+    from htkio import HTKError
+    from tracking import Recipe, track
+    from tracking.timeline import consecutive
 
     options = data.options
+    settings, limits = recipe_settings(options), limits_of(options, data.period)
+    if settings and not options.method:
+        raise HTKError(5020, f"--{next(iter(settings))} needs a --method")
+    if options.method and options.goal:
+        raise HTKError(5020, "give either --goal or --method")
+    limits.counts(len(data.names))
     check_folder(options.output)
-    merit = Merit(data.align())
+    evidence = data.observe()
+    merit, frames = evidence.merit, evidence.segments.frames
     merit.warn_of_identities(data.names)
-    result = track(merit, options.count)
-    save_tracking(options.output, data, merit, result)
-    print(
-        f"{len(merit)} segments, {merit.segments.frames.sum()} frames, {len(result.transforms)} clusters"
-    )
+    turns = data.turns(frames.tolist())
+    with progress("clustering, step") as advance:
+        result = track(
+            evidence,
+            limits,
+            options.goal or GOALS[0],
+            recipe=Recipe(**settings) if settings else None,
+            reassign=options.reassign,
+            prior_frames=options.prior,
+            same_speaker=options.same_speaker,
+            consecutive=consecutive(turns) if options.method == "jin" else None,
+            on_progress=advance,
+        )
+    save_tracking(options.output, data, evidence, result, turns)
+    print(f"{len(merit)} segments, {frames.sum()} frames, {len(result.transforms)} clusters")
     print(
         f"FOM {result.fom:.1f}: {merit.share(result.fom):.1%} of the way "
-        f"from {merit.lower:.1f} (one cluster) to {merit.upper:.1f} (one a segment)"
+        f"from {merit.lower:.1f} to {merit.upper:.1f}"
     )
-    print(f"Results are in {options.output}")
+    print(f"Held-out frames gain {result.gains.sum() / frames.sum():.2f} each")
+    print(f"Results are in {options.output}; open report.html")

@@ -4,17 +4,13 @@ import torch
 from torch import Tensor
 
 from gmm import Posteriors
+from gmm.arrays import sum_by_label
 from gmm.native.types import Float2
 from mllr.collecting import Gaussians
 from mllr.layout import CONSTANT, OCCUPANCY, SQUARES, Layout
 
 _CHUNK = 64
 _MOST_PRODUCTS = 1 << 25
-
-
-def _sums(values: Tensor, index: Tensor, count: int) -> Tensor:
-    # Unlike index_add_, this sums in a fixed order on a GPU.
-    return values.new_zeros(count, *values.shape[1:]).index_put_((index,), values, accumulate=True)
 
 
 def collect(
@@ -40,9 +36,9 @@ def collect(
     }[layout.kind]()
 
     out = torch.zeros(groups * classes, layout.size, dtype=torch.float64, device=device)
-    out[:, OCCUPANCY] = _sums(gamma, owner, len(out))
-    out[:, CONSTANT] = _sums(-0.5 * gamma * gconsts[g], owner, len(out))
-    out[:, SQUARES : SQUARES + width] = _sums(precision * target**2, owner, len(out))
+    out[:, OCCUPANCY] = sum_by_label(gamma, owner, len(out))
+    out[:, CONSTANT] = sum_by_label(-0.5 * gamma * gconsts[g], owner, len(out))
+    out[:, SQUARES : SQUARES + width] = sum_by_label(precision * target**2, owner, len(out))
 
     # Posteriors that share a source merge into one slot, and an owner's slots fill whole chunks.
     span = max(features.numel(), len(means), len(g))
@@ -52,7 +48,7 @@ def collect(
     slot += ((chunks.cumsum(0) - chunks) * _CHUNK - (sizes.cumsum(0) - sizes))[owner]
     chunk_owner = torch.repeat_interleave(chunks)
     weights, targets = (
-        _sums(values, slot, len(chunk_owner) * _CHUNK).view(-1, _CHUNK, width)
+        sum_by_label(values, slot, len(chunk_owner) * _CHUNK).view(-1, _CHUNK, width)
         for values in (precision, precision * target)
     )
     elements = weights.new_ones(len(chunk_owner) * _CHUNK, width + 1)
@@ -71,5 +67,5 @@ def collect(
                 (quadratic[:, :, a, b], weights, zeta[..., a] * zeta[..., b]),
             ):
                 sums = table[part][:, :, rows].permute(0, 2, 3, 1) @ terms
-                out[:, positions] += _sums(sums, chunk_owner[part], len(out))
+                out[:, positions] += sum_by_label(sums, chunk_owner[part], len(out))
     return out.view(groups, classes, layout.size)

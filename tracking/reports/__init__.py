@@ -1,0 +1,1 @@
+"""Pages and charts, as self-contained HTML and SVG."""

@@ -1,0 +1,98 @@
+"""The report of one tracking run."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tracking.evidence import Evidence
+from tracking.reports import charts
+from tracking.reports.drawing import Markup, colour, tag
+from tracking.supervectors import supervectors
+from tracking.timeline import Turn
+from tracking.tracker import Tracking
+
+_STYLE = Markup("""
+body{font:15px/1.45 system-ui,sans-serif;color:#1f2933;background:#fff;max-width:960px;margin:2rem auto;
+padding:0 1rem}h1{font-size:1.5rem;margin:0;overflow-wrap:anywhere}h2{font-size:1.05rem;margin:2rem 0 0}
+p{color:#616e7c;margin:.1rem 0 .7rem}svg{width:100%;display:block}
+dl{display:flex;flex-wrap:wrap;gap:.5rem 2.5rem;margin:1rem 0}dt{color:#616e7c}dd{margin:0;font-size:1.4rem}
+.pair{display:grid;grid-template-columns:repeat(auto-fit,minmax(300px,1fr));gap:0 2.5rem}
+table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
+th,td{padding:.2rem .6rem;text-align:right;border-bottom:1px solid #e4e7eb}
+th:first-child,td:first-child{text-align:left}td:last-child{width:35%}
+i{display:block;height:.8em}td:first-child i{display:inline-block;width:.8em;margin-right:.5em}
+""")
+
+
+def _section(title: str, note: str, body: Markup) -> Markup:
+    return tag("section", tag("h2", title), tag("p", note), body)
+
+
+def _cluster_table(result: Tracking, frames: Sequence[int], turns: Sequence[Turn]) -> Markup:
+    gains = result.gains / np.bincount(result.labels, frames)
+    seconds = np.bincount(result.labels, [turn.end - turn.start for turn in turns])
+    rows = [
+        tag("tr", *(tag("th", title) for title in ("Cluster", "Segments", "Seconds", "Gain", "")))
+    ]
+    for at, (name, size) in enumerate(
+        zip(result.transforms, np.bincount(result.labels), strict=True)
+    ):
+        fill, share = f"background:{colour(at)}", max(gains[at], 0) / max(gains.max(), 1e-9)
+        cells = (
+            size,
+            f"{seconds[at]:.0f}",
+            f"{gains[at]:.2f}",
+            tag("i", style=f"{fill};width:{share:.1%}"),
+        )
+        rows.append(
+            tag("tr", tag("td", tag("i", style=fill), name), *(tag("td", cell) for cell in cells))
+        )
+    return tag("table", *rows)
+
+
+def tracking_report(
+    title: str, evidence: Evidence, result: Tracking, names: Sequence[str], turns: Sequence[Turn]
+) -> str:
+    """One HTML page that needs no other file. `turns` place the segments and name their clusters."""
+    merit, labels, frames = evidence.merit, result.labels, evidence.segments.frames
+    figures = {
+        "Segments": len(names),
+        "Speech": f"{sum(turn.end - turn.start for turn in turns) / 60:.1f} min",
+        "Clusters": len(result.transforms),
+        "Figure of merit": f"{result.fom:,.0f}",
+        "Share of its range": f"{merit.share(result.fom):.1%}",
+        "Held-out gain": f"{result.gains.sum() / frames.sum():.2f} a frame",
+    }
+    body = [
+        tag("h1", title),
+        tag(
+            "dl",
+            *(tag("div", tag("dt", name), tag("dd", value)) for name, value in figures.items()),
+        ),
+        _section(
+            "Timeline",
+            "Each colour is a cluster. Point at a segment for its name.",
+            charts.timeline(turns, names, labels),
+        ),
+    ]
+    if result.tree is not None:
+        note = "Later merges are higher. Colours are the final clusters."
+        body.append(_section("Dendrogram", note, charts.dendrogram(result.tree, names, labels)))
+    distances = charts.distance_map(supervectors(evidence.by_kind["CMLLR"]), labels)
+    progress = charts.merit_by_iteration(result.history, merit.lower, merit.upper)
+    body += (
+        tag(
+            "div",
+            _section("Distance map", "The angle between segments' transforms.", distances),
+            _section("Figure of merit", "After each iteration, between its bounds.", progress),
+            class_="pair",
+        ),
+        _section(
+            "Gain by cluster",
+            "Log likelihood a frame that each half of the speech gains from the other half's transform.",
+            _cluster_table(result, frames.tolist(), turns),
+        ),
+    )
+    meta = Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width">')
+    head = tag("head", meta, tag("title", title), tag("style", _STYLE))
+    return f"<!DOCTYPE html>\n{tag('html', head, tag('body', *body), lang='en')}\n"

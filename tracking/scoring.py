@@ -1,0 +1,136 @@
+"""Diarization error, purity and coverage, defined as in pyannote.metrics."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from htkio import HTKError
+from htkio.errors import some_of, warn
+from tracking.merit import number_clusters
+from tracking.timeline import Turn
+
+
+class Score(NamedTuple):
+    """In seconds, so that recordings can be summed before anything is divided."""
+
+    speech: float
+    missed: float
+    false_alarm: float
+    confusion: float
+    pure: float
+    clustered: float
+    covered: float
+    spoken: float
+
+    @classmethod
+    def total(cls, scores: Sequence["Score"]) -> "Score":
+        return cls(*np.sum(scores, axis=0).tolist())
+
+    @property
+    def der(self) -> float:
+        errors = self.missed + self.false_alarm + self.confusion
+        return errors / self.speech if self.speech else float(errors > 0)
+
+    @property
+    def purity(self) -> float:
+        return self.pure / self.clustered if self.clustered else 1.0
+
+    @property
+    def coverage(self) -> float:
+        return self.covered / self.spoken if self.spoken else 1.0
+
+
+def _activity(turns: Sequence[Turn], edges: NDArray[np.float64]) -> NDArray[np.float64]:
+    """[interval, speaker]: how many of the speaker's turns cover it."""
+    speakers = number_clusters([turn.speaker for turn in turns])
+    changes = np.zeros((len(edges), speakers.max(initial=0) + 1))
+    np.add.at(changes, (np.searchsorted(edges, [turn.start for turn in turns]), speakers), 1)
+    np.add.at(changes, (np.searchsorted(edges, [turn.end for turn in turns]), speakers), -1)
+    return changes.cumsum(axis=0)[:-1]
+
+
+def score(
+    reference: Sequence[Turn],
+    hypothesis: Sequence[Turn],
+    regions: Sequence[Turn] | None = None,
+    collar: float = 0.0,
+    skip_overlap: bool = False,
+) -> Score:
+    """One recording. `collar` is the whole width left out around each reference boundary.
+
+    Purity and coverage are always of the whole recording.
+    """
+    collars = [
+        Turn("", time - collar / 2, time + collar / 2)
+        for turn in reference
+        if turn.end > turn.start
+        for time in turn[1:3]
+    ]
+    edges = np.unique(
+        [
+            0,
+            *(
+                time
+                for turn in (*reference, *hypothesis, *collars, *(regions or ()))
+                for time in turn[1:3]
+            ),
+        ]
+    )
+    truth, guess = _activity(reference, edges), _activity(hypothesis, edges)
+    true_count, guess_count = truth.sum(axis=1), guess.sum(axis=1)
+    seconds = np.diff(edges) * ~_activity(collars, edges).any(axis=1)
+    if regions is not None:
+        seconds *= _activity(regions, edges).any(axis=1)
+    if skip_overlap:
+        seconds *= true_count < 2
+    together = truth.T * seconds @ guess
+    speakers, clusters = linear_sum_assignment(together, maximize=True)
+    right = np.minimum(truth[:, speakers], guess[:, clusters]).sum(axis=1)
+    both = np.minimum(true_count, guess_count)
+    errors = seconds @ np.column_stack(
+        [true_count, true_count - both, guess_count - both, both - right]
+    )
+    speaking, active, whole = truth > 0, guess > 0, np.diff(edges)
+    overlaps = speaking.T * whole @ active
+    pure, covered = overlaps.max(axis=0).sum(), overlaps.max(axis=1).sum()
+    purities = pure, (whole @ active).sum(), covered, (whole @ speaking).sum()
+    return Score(*map(float, (*errors, *purities)))
+
+
+def score_recordings(
+    reference: Sequence[Turn],
+    hypothesis: Sequence[Turn],
+    regions: Sequence[Turn] | None = None,
+    collar: float = 0.0,
+    skip_overlap: bool = False,
+) -> dict[str, Score]:
+    """Each recording of the reference, with its speakers mapped apart from the others'."""
+    truth, guess, scored = (defaultdict[str, list[Turn]](list) for _ in range(3))
+    for turns, grouped in (reference, truth), (hypothesis, guess), (regions or (), scored):
+        for turn in turns:
+            grouped[turn.recording].append(turn)
+    if not truth or (guess and truth.keys().isdisjoint(guess)):
+        found, wanted = some_of(list(guess), 3) or "none", some_of(list(truth), 3) or "none"
+        raise HTKError(
+            5050, f"the recordings do not match: the reference has {wanted}, the hypothesis {found}"
+        )
+    for names, fate in (
+        (guess.keys() - truth.keys(), "not in the reference, so not scored"),
+        (truth.keys() - guess.keys(), "not in the hypothesis, so counted as missed"),
+        (
+            set() if regions is None else truth.keys() - scored.keys(),
+            "not in the UEM, so not scored",
+        ),
+    ):
+        if names:
+            warn(f"{fate}: {some_of(sorted(names))}")
+    return {
+        name: score(
+            turns, guess[name], None if regions is None else scored[name], collar, skip_overlap
+        )
+        for name, turns in truth.items()
+    }
