@@ -102,7 +102,8 @@ def main() -> None:
         f"error, six at once: {error(together, tracking.track(together, goal='speakers').labels):.1f}"
     )
     sources, truth = Sources.of(together), truth_from_names(together.segments.names)
-    for name in "covariance transformed inverse-transformed data-matrix model-matrix data-supervector".split():
+    names = "covariance transformed inverse-transformed data-matrix model-matrix data-supervector"
+    for name in names.split():
         rates = {
             d: m.speaker
             for d, m in identify(sources.points(name), every_third(len(together)), truth).items()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm.arrays import Array, beside, namespace, to_numpy
+from gmm.graphs import Graphs
 from gmm.model import AcousticModel
 from gmm.utterances import Batch
 from htkio import HTKError
@@ -52,13 +53,32 @@ class Alignment(NamedTuple):
     """
 
 
+class Target(NamedTuple):
+    """The model whose Gaussians share out the states' occupancy, which need not have aligned."""
+
+    model: AcousticModel
+    states: NDArray[np.int32]
+    """[node] of the aligning graphs"""
+
+    @classmethod
+    def of(cls, model: AcousticModel, own: Graphs, aligning: Graphs) -> "Target":
+        states = np.zeros_like(aligning.state)
+        states[aligning.starts[0] : aligning.starts[-1]] = own.state[own.starts[0] : own.starts[-1]]
+        return cls(model, states)
+
+
 class Backend(Protocol):
     threads: int
     """How many batches to work on at once."""
     batch_states: int
 
     def align(
-        self, model: AcousticModel, batch: Batch, pruning: Pruning, count_arcs: bool = False
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        count_arcs: bool = False,
+        target: Target | None = None,
     ) -> Alignment:
         """Forward-backward."""
         ...

@@ -23,6 +23,8 @@ class Graphs(NamedTuple):
 
     starts: Int1
     """[utterance + 1] into the nodes"""
+    label_starts: Int1
+    """[utterance + 1] into `hmms`"""
     hmms: Int1
     """[label]: every utterance's HMMs, end to end"""
     label: Int1
@@ -61,6 +63,8 @@ def build_graphs(topology: Topology, transcriptions: Sequence[NDArray[np.int32]]
     arcs = np.full((back + forward + 1, size), IMPOSSIBLE, np.float32)
     enter, leave = np.full((2, size), IMPOSSIBLE, np.float32)
     starts = first_nodes[label_starts] + margin
-    graphs = Graphs(starts, hmms, label, position, state, back, arcs, enter, leave, -leave)
-    kernels.unroll(topology, label_starts, graphs)
+    graphs = Graphs(
+        starts, label_starts, hmms, label, position, state, back, arcs, enter, leave, -leave
+    )
+    kernels.unroll(topology, graphs)
     return graphs

@@ -99,6 +99,8 @@ class AcousticModel:
         gconsts = stored.astype(np.float64)
         if np.isnan(stored).any():
             gconsts = np.where(np.isnan(stored), models.computed_gconsts(), gconsts)
+        if (transform := models.input_transform) is not None:
+            gconsts -= transform.transform.log_det
         return cls(models, Topology.of(models), models.means[mean], precisions, gconsts)
 
     @property
@@ -110,15 +112,9 @@ class AcousticModel:
         return not self.source.gaussians.full.any()
 
     @cached_property
-    def component_streams(self) -> NDArray[np.int32]:
-        """[component]"""
-        sizes = np.diff(self.source.mixtures.starts)
-        return np.repeat(np.arange(len(sizes), dtype=np.int32) % self.source.streams, sizes)
-
-    @cached_property
     def component_columns(self) -> NDArray[np.int32]:
         """[component]: where its stream and view begin among the rows that `project` returns."""
-        columns = starts_of(self.source.options.stream_widths)[self.component_streams]
+        columns = starts_of(self.source.options.stream_widths)[self.source.component_streams]
         if self.view_of is None:
             return columns
         return columns + self.width * self.view_of[self.source.mixtures.gaussian]
@@ -134,6 +130,8 @@ class AcousticModel:
 
     @cached_property
     def densities(self) -> Densities:
+        if (parent := self.source.options.parent_transform) and self.views is None:
+            raise HTKError(7035, f"these models need their transform {parent}: see mllr.Adapter")
         starts, members, weights = self.source.mixtures
         gaussian = np.maximum(members, 0)
         log_weights = _log(weights, (members != ABSENT) & (weights > MIN_WEIGHT))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gmm.backend import Alignment, Backend, Pruning
+from gmm.backend import Alignment, Backend, Pruning, Target
 from gmm.model import AcousticModel
 from gmm.parallel import ordered_map
 from gmm.utterances import Batch, Utterance, split_into_batches
@@ -45,19 +45,21 @@ class Work(NamedTuple):
     utterances: list[Utterance]
     model: AcousticModel
     context: Any = None
+    guide: AcousticModel | None = None
+    """If given, this finds the states' occupancy, and `model` only shares it among Gaussians."""
 
 
 def plan(
     utterances: Iterable[Utterance],
     backend: Backend,
-    prepare: Callable[[Any], tuple[AcousticModel, Any]],
+    prepare: Callable[[Any], tuple[Any, ...]],
     key: Callable[[Utterance], Any] = lambda utterance: None,
 ) -> Iterator[Work]:
-    """Batch each run of utterances that share a key; `prepare` gives its model and context."""
+    """Batch each run of utterances that share a key; `prepare` gives the rest of `Work`."""
     for value, run in groupby(utterances, key):
-        model, context = prepare(value)
+        setting = prepare(value)
         for batch in split_into_batches(run, backend.batch_states):
-            yield Work(batch, model, context)
+            yield Work(batch, *setting)
 
 
 def run_pass(
@@ -70,8 +72,12 @@ def run_pass(
     """`reduce` runs on the worker threads."""
 
     def process(item: Work) -> tuple[list[Outcome], Reduced]:
-        batch = Batch.load(item.model, item.utterances)
-        alignment = backend.align(item.model, batch, pruning, count_arcs)
+        aligning = batch = Batch.load(item.guide or item.model, item.utterances)
+        target = None
+        if item.guide:
+            batch = aligning.under(item.model, item.utterances)
+            target = Target.of(item.model, batch.graphs, aligning.graphs)
+        alignment = backend.align(item.guide or item.model, aligning, pruning, count_arcs, target)
         rows = zip(
             batch.names,
             np.diff(batch.starts).tolist(),
@@ -79,7 +85,7 @@ def run_pass(
             strict=True,
         )
         outcomes = [
-            Outcome(name, frames, score, 0 if score == score else batch.graphs.shortest(at))
+            Outcome(name, frames, score, 0 if score == score else aligning.graphs.shortest(at))
             for at, (name, frames, score) in enumerate(rows)
         ]
         return outcomes, reduce(item, batch, alignment)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from gmm.arrays import Array, starts_of, to_numpy
 from gmm.graphs import Graphs, build_graphs
 from gmm.model import AcousticModel
-from gmm.native.types import Float2, Int1
-from htkio import FeatureLoader, HTKError, LabelStore, Parameters, ScriptEntry
+from gmm.native.types import Float2, Int1, padded
+from htkio import FeatureLoader, HTKError, LabelStore, ModelSet, Parameters, ScriptEntry
 from htkio.errors import some_of
 from htkio.kinds import STORAGE
 from htkio.parameters import require_finite
@@ -22,7 +22,7 @@ _LEAST_STATES = 100  # what an utterance counts for, however few labels it has
 
 class Utterance(NamedTuple):
     name: str
-    features: "Array | Callable[[], Parameters]"
+    features: "Array | Callable[[ModelSet], Parameters]"
     """[frame, coefficient], or a function that loads them when they are needed"""
     labels: Sequence[str]
     """Logical model names"""
@@ -39,7 +39,7 @@ def read_utterances(
 def load_features(model: AcousticModel, utterance: Utterance) -> NDArray[np.float32]:
     """[frame, coefficient], checked against what the model expects."""
     if callable(utterance.features):
-        values, kind, _ = utterance.features()
+        values, kind, _ = utterance.features(model.source)
         expected = model.source.options.kind
         if expected is not None and kind != expected.without(STORAGE):
             raise HTKError(
@@ -88,12 +88,28 @@ class Batch(NamedTuple):
         tracks, starts = join_features([load_features(model, u) for u in utterances])
         return cls([utterance.name for utterance in utterances], tracks, starts, graphs)
 
+    def under(self, other: AcousticModel, utterances: Sequence[Utterance]) -> "Batch":
+        """The same batch with another model set's graphs, which must have the same nodes."""
+        graphs = build_graphs(other.topology, [_hmm_numbers(other, u) for u in utterances])
+        sizes = (np.bincount(g.label[g.starts[0] : g.starts[-1]]) for g in (graphs, self.graphs))
+        if len(odd := np.flatnonzero(np.subtract(*sizes))):
+            label = [label for utterance in utterances for label in utterance.labels][odd[0]]
+            raise HTKError(999, f"{label} has different numbers of states in the two model sets")
+        return self._replace(graphs=graphs)
+
 
 def join_features(features: Sequence[NDArray[np.float32]]) -> tuple[Float2, Int1]:
     """[frame, coefficient] arrays as one [coefficient, frame] array, and where each starts."""
     starts = starts_of([len(values) for values in features])
     tracks = np.empty((features[0].shape[1], starts[-1]), np.float32)
     return np.concatenate([values.T for values in features], axis=1, out=tracks), starts
+
+
+def by_frame(tracks: Float2) -> Float2:
+    """[frame, coefficient], with spare frames so that whole vectors can be read from anywhere."""
+    frames = np.empty((tracks.shape[1] + padded(len(tracks)), len(tracks)), np.float32)
+    frames[: tracks.shape[1]], frames[tracks.shape[1] :] = tracks.T, 0
+    return frames
 
 
 def split_into_batches(utterances: Iterable[Utterance], states: int) -> Iterator[list[Utterance]]:

@@ -1,10 +1,11 @@
 """What HTK's tools and our own commands load in the same way."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from htkadapt.variables import check_variables
-from htkio import Config, LabelStore, read_config
+from htkio import Config, LabelStore, MacroFinder, read_config, read_models
+from htkio.features import configured_transform
 
 
 def load_config(paths: Sequence[str]) -> Config:
@@ -27,3 +28,23 @@ def load_labels(
         alternative=settings.integer("TRANSALT", 0),
         strip_contexts=settings.flag("STRIPTRIPHONES"),
     )
+
+
+def load_models(
+    config: Config,
+    mmfs: Sequence[str],
+    hmm_list: str | Mapping[str, str] | None,
+    search: Sequence[str] = (),
+    own_folder: str = "",
+    extension: str | None = None,
+) -> MacroFinder:
+    """The models, holding their input transform, with a finder that looks in the `search` folders."""
+    models = read_models(
+        mmfs, hmm_list, folder=own_folder, extension=extension, order=config.read_order
+    )
+    finder, named = MacroFinder(models, search, config.read_order), models.options.input_transform
+    if named is None:
+        models.options.input_transform = configured_transform(config)
+    elif isinstance(named, str) and named not in models.macros["j"]:
+        models.options.input_transform = finder.find("j", named)
+    return finder

@@ -18,9 +18,10 @@ COMMANDS = {
     "distances": "write the distances between segments",
     "cluster": "cluster segments by one of the papers' methods",
     "score": "compare an RTTM file with a reference",
+    "regtree": "build a regression tree",
     "demo": "run track on a small synthetic show",
 }
-HTK_TOOLS = {"HERest": "HTK's HERest, with its own flags"}
+HTK_TOOLS = {"HERest": "HTK's HERest, with its own flags", "HCompV": "HTK's HCompV, likewise"}
 
 _INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED = 130, 141, 5011
 
@@ -109,3 +110,7 @@ def run(*command: str) -> NoReturn:
 
 def run_herest() -> NoReturn:
     run("HERest")
+
+
+def run_hcompv() -> NoReturn:
+    run("HCompV")

@@ -1,5 +1,6 @@
 """HTK configuration files: `[MODULE:] NAME = VALUE` lines, where later ones win."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -60,8 +61,8 @@ class Config:
     def text(self, name: str, default: str = "") -> str:
         return self.get(name, default, str)
 
-    def number(self, name: str, default: float) -> float:
-        return self.get(name, default, parse_number)
+    def number(self, name: str, default: float, least: float = -math.inf) -> float:
+        return self.get(name, default, lambda text: parse_number(text, least))
 
     def integer(self, name: str, default: int, least: int = 0) -> int:
         return self.get(name, default, lambda text: parse_integer(text, least))
@@ -90,9 +91,11 @@ def _choose(text: str, *choices: str) -> str:
     return text.upper()
 
 
-def parse_number(text: str) -> float:
+def parse_number(text: str, least: float = -math.inf) -> float:
     if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
         raise ValueError(f"{text} is not a number")
+    if float(text) < least:
+        raise ValueError(f"{text} is less than {least}")
     return float(text)
 
 

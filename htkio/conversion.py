@@ -95,3 +95,19 @@ def convert(
         orders[0] = orders[0][:-1]
     tracks = np.empty((sum(map(len, orders)), len(values)), np.float32)
     return np.concatenate(orders, out=tracks).T
+
+
+def stream_order(kind: Kind, widths: tuple[int, ...]) -> list[int]:
+    """The columns in the order that streams take them.
+
+    In HTK's standard splits into two, three or four, the energies make up the last stream.
+    """
+    columns, count = list(range(sum(widths))), len(kind.energies)
+    if not count or (len(columns) + kind.has("N")) % kind.orders:
+        return columns
+    sizes = kind.order_sizes(len(columns))
+    plain, starts = sizes[0] + kind.has("N") - count, np.cumsum([0, *sizes[:-1]]).tolist()
+    coefficients = [start + n for start in starts for n in range(plain)]
+    if widths[:-1] not in ((len(coefficients),), (plain,) * kind.orders):
+        return columns
+    return coefficients + sorted(set(columns) - set(coefficients))

@@ -1,33 +1,81 @@
 """Loading features as an HTK tool sees them under a given configuration."""
 
+import numpy as np
+from numpy.typing import NDArray
+
 from htkio.config import Config
-from htkio.conversion import Derivatives, convert
+from htkio.conversion import Derivatives, convert, stream_order
 from htkio.errors import HTKError
 from htkio.kinds import STORAGE, Kind
 from htkio.lists import ScriptEntry
+from htkio.mmf import read_records
+from htkio.models import ModelSet
+from htkio.normalisation import Normaliser
 from htkio.parameters import Parameters, read_parameters
+from htkio.transforms import InputTransform
+
+
+def configured_transform(config: Config) -> InputTransform | None:
+    """The one that MATTRANFN names."""
+    if not (path := config.module("HPARM").text("MATTRANFN")):
+        return None
+    found = [
+        r for r in read_records(path, config.read_order).values() if isinstance(r, InputTransform)
+    ]
+    if len(found) != 1:
+        raise HTKError(7035, f"{path}, which MATTRANFN names, must hold one ~j transform")
+    return found[0]
+
+
+def _apply(
+    transform: InputTransform, values: NDArray[np.float32], kind: Kind
+) -> NDArray[np.float32]:
+    matrix, offset = transform.transform.matrix, transform.transform.offset
+    if transform.before_derivatives:
+        # It commutes with them, and an offset reaches only the statics.
+        offset = np.pad(offset * (not kind.has("Z")), (0, (kind.orders - 1) * len(offset)))
+        matrix = np.kron(np.eye(kind.orders), matrix).astype(np.float64)
+    elif transform.kind.without(STORAGE) != kind:
+        raise ValueError(f"the input transform is for {transform.kind}")
+    if matrix.shape[1] != values.shape[1]:
+        raise ValueError(
+            f"the input transform takes {matrix.shape[1]} coefficients, not {values.shape[1]}"
+        )
+    return (matrix.astype(np.float32) @ values.T + offset[:, None].astype(np.float32)).T
 
 
 class FeatureLoader:
     """Reads parameter files and converts them to TARGETKIND. Safe to share between threads."""
 
-    def __init__(self, config: Config | None = None) -> None:
-        config = (config or Config()).module("HPARM")
-        self.target = config.get("TARGETKIND", Kind("ANON"), Kind.parse)
-        self.derivatives = Derivatives.from_config(config)
-        self.order = config.read_order
+    def __init__(self, config: Config | None = None, module: str = "HPARM") -> None:
+        settings = (config or Config()).module(module, "HPARM")
+        self.target = settings.get("TARGETKIND", Kind("ANON"), Kind.parse)
+        self.derivatives = Derivatives.from_config(settings)
+        self.normaliser = Normaliser(settings)
+        self.transform = configured_transform(settings)
+        self.order = settings.read_order
 
-    def load(self, entry: ScriptEntry | str) -> Parameters:
+    def load(self, entry: ScriptEntry | str, models: ModelSet | None = None) -> Parameters:
+        """With `models`, the features pass through their input transform and into their streams."""
         if isinstance(entry, str):
             entry = ScriptEntry.parse(entry)
         values, source, period = read_parameters(entry.path, entry.frames, self.order)
-        target = self.target
+        target = self.target.without(STORAGE)
         if target.base == "ANON":
-            target = Kind(source.base, target.qualifiers or source.qualifiers)
+            target = Kind(source.base, target.qualifiers or source.qualifiers - STORAGE)
+        transform = (models and models.input_transform) or self.transform
         try:
-            values = convert(values, source, target, self.derivatives)
+            mean = self.normaliser.mean(entry.logical, source, values.shape[1], target)
+            values = convert(values, source, target, self.derivatives, mean)
+            if transform is not None:
+                values = _apply(transform, values, target)
+        except HTKError:
+            raise
         except ValueError as problem:
             raise HTKError(
                 6322, f"{entry.path} holds {source}, which cannot give {target}: {problem}"
             ) from None
-        return Parameters(values, target.without(STORAGE), period)
+        values = self.normaliser.scale(entry.logical, values, target)
+        if models is not None and models.streams > 1 and models.width == values.shape[1]:
+            values = values.T[stream_order(target, models.options.stream_widths)].T
+        return Parameters(values, target, period)

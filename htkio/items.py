@@ -1,12 +1,13 @@
 """Item lists such as `{(a,b).state[2-4].mix[1]}`, which say what a base class holds."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from htkio.masks import wildcard
 from htkio.models import ModelSet
-from htkio.strings import unescape
+from htkio.strings import quote, unescape
 
 _NAME = r""""(?:[^"\\]|\\.)*"|(?:[^\s.,(){}"\\]|\\.)+"""
 _INDICES = r"\s*\[([\d\s,-]*)\]"
@@ -26,7 +27,7 @@ def _numbers(text: str | None, limit: int) -> list[int]:
     return [n for span in spans for n in range(max(span[0], 1) - 1, min(span[-1], limit))]
 
 
-def _matching_hmms(models: ModelSet, pattern: str) -> list[int]:
+def matching_hmms(models: ModelSet, pattern: str) -> list[int]:
     if "*" not in pattern and "?" not in pattern:
         if pattern in models.logical:
             return [models.logical[pattern]]
@@ -55,10 +56,29 @@ def select_components(models: ModelSet, item_list: str) -> list[int]:
         several, one, state_numbers, stream_numbers, mix_numbers = item.groups()
         names = [one] if one else re.findall(_NAME, several)
         patterns = (unescape(name[1:-1] if name[0] == '"' else name) for name in names)
-        sequences = [models.hmms[h].states for p in patterns for h in _matching_hmms(models, p)]
+        sequences = [models.hmms[h].states for p in patterns for h in matching_hmms(models, p)]
         states = {s[n - 1] for s in sequences for n in _numbers(state_numbers, len(s) + 1) if n}
         for stream in _numbers(stream_numbers or "1", streams):
             for state in states:
                 first, end = starts[state * streams + stream], starts[state * streams + stream + 1]
                 components += [first + n for n in _numbers(mix_numbers, end - first)]
     return components
+
+
+def name_components(models: ModelSet, components: Sequence[int]) -> list[str]:
+    """An item such as `a.state[2].mix[1]` for each component of a listed model."""
+    owners = {
+        state: (name if re.fullmatch(r"[A-Za-z_][\w+-]*", name, re.A) else quote(name), number)
+        for name, hmm in models.physical_models().items()
+        for number, state in enumerate(models.hmms[hmm].states, 2)
+    }
+    starts, items = models.mixtures.starts.tolist(), []
+    for component in components:
+        mixture = bisect(starts, component) - 1
+        state, stream = divmod(mixture, models.streams)
+        within = f".stream[{stream + 1}]" * (models.streams > 1)
+        items.append(
+            "{}.state[{}]".format(*owners[state])
+            + f"{within}.mix[{component - starts[mixture] + 1}]"
+        )
+    return items

@@ -52,6 +52,7 @@ def read_models(
             if name not in hmms and os.path.isfile(own_file):
                 read_file(own_file, name)
         models = tables.finish()
+        models.macro_files = len(paths)
         if missing := [name for name in missing if name not in hmms]:
             searched = "".join(f"{path} or " for path in paths) + f"the folder {folder or '.'}"
             raise HTKError(7035, f"listed models are not defined in {searched}: {some_of(missing)}")
@@ -66,13 +67,14 @@ def read_models(
         return read(bulk=False)
 
 
-def format_models(
-    models: ModelSet, binary: bool = False, order: str = ">", file: int | None = None
-) -> bytes:
-    """One macro file: everything, or only what came from `models.files[file]`."""
-    out = Emitter(binary, order)
-    ModelWriter(out, models).write(lambda source: file in (None, source))
-    return out.content()
+def format_models(models: ModelSet, binary: bool = False, order: str = ">") -> bytes:
+    """Everything, as one macro file."""
+    macros = [
+        (letter, name, m.value)
+        for letter, named in models.macros.items()
+        for name, m in named.items()
+    ]
+    return ModelWriter(Emitter(binary, order), models).format(macros)
 
 
 def write_models(path: StrPath, models: ModelSet, binary: bool = False, order: str = ">") -> None:

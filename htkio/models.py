@@ -1,11 +1,13 @@
 """A set of HMMs as tables. Tied parameters are rows that several indices point to."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from htkio.errors import HTKError
 from htkio.kinds import Kind
 from htkio.transforms import InputTransform
 
@@ -100,6 +102,8 @@ class ModelSet:
     files: list[str]
     logical: dict[str, int] = field(default_factory=dict)
     """The HMM for each name in the HMM list."""
+    macro_files: int = 0
+    """How many of `files` were named as macro files. The rest each hold one model."""
 
     @property
     def streams(self) -> int:
@@ -117,12 +121,55 @@ class ModelSet:
         """The physical models that the HMM list names."""
         return sorted(set(self.logical.values()))
 
-    def listed_components(self) -> NDArray[np.bool_]:
-        """[component]: whether it has a Gaussian and belongs to a model in the HMM list."""
+    def physical_models(self) -> dict[str, int]:
+        """The listed physical models by name, in the order in which HTK goes through them."""
+        names, newest_first = self.names("h"), reversed(dict.fromkeys(self.logical.values()))
+        return dict(
+            sorted(((names[hmm], hmm) for hmm in newest_first), key=lambda m: htk_order(m[0]))
+        )
+
+    def components_of(self, hmms: Iterable[int]) -> NDArray[np.bool_]:
+        """[component]: whether it has a Gaussian and belongs to one of these models."""
         used = np.zeros(len(self.states), bool)
-        used[[state for hmm in self.listed_hmms() for state in self.hmms[hmm].states]] = True
+        used[[state for hmm in hmms for state in self.hmms[hmm].states]] = True
         sizes = np.diff(self.mixtures.starts)
         return np.repeat(np.repeat(used, self.streams), sizes) & (self.mixtures.gaussian != ABSENT)
+
+    def listed_components(self) -> NDArray[np.bool_]:
+        return self.components_of(self.listed_hmms())
+
+    @property
+    def component_streams(self) -> NDArray[np.int32]:
+        sizes = np.diff(self.mixtures.starts)
+        return np.repeat(np.arange(len(sizes), dtype=np.int32) % self.streams, sizes)
+
+    @property
+    def gaussian_streams(self) -> NDArray[np.int32]:
+        streams, present = (
+            np.zeros(len(self.gaussians.mean), np.int32),
+            self.mixtures.gaussian != ABSENT,
+        )
+        streams[self.mixtures.gaussian[present]] = self.component_streams[present]
+        return streams
+
+    @property
+    def covariance_rows(self) -> NDArray[np.intp]:
+        """[Gaussian]: counting the variances and then the inverse covariances."""
+        return self.gaussians.covariance + len(self.variances) * self.gaussians.full
+
+    @property
+    def input_transform(self) -> InputTransform | None:
+        reference = self.options.input_transform
+        if not isinstance(reference, str):
+            return reference
+        if reference not in self.macros["j"]:
+            raise HTKError(7035, f'the models need ~j "{reference}"; read its file along with them')
+        transform: InputTransform = self.macros["j"][reference].value
+        return transform
+
+    def with_fresh_gconsts(self) -> "ModelSet":
+        gconst = self.computed_gconsts().astype(np.float32)
+        return replace(self, gaussians=self.gaussians._replace(gconst=gconst))
 
     def computed_gconsts(self) -> NDArray[np.float64]:
         """[Gaussian]: d·ln 2π + ln|Σ| from the covariances themselves."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gmm import AcousticModel
 from gmm.arrays import starts_of
-from htkio import AdaptationTransform, HTKError, LinearTransform, MacroFinder
+from htkio import AdaptationTransform, HTKError, LinearTransform, MacroFinder, ModelSet
 from htkio.macros.read_transforms import MAX_CASCADE
 from mllr.classes import Classes, ClassFinder
 
@@ -121,10 +121,44 @@ class Adapter:
         return chain
 
     def adapt(
-        self, transform: str | AdaptationTransform | None, folder: str | None = None
+        self, transform: str | AdaptationTransform | None = None, folder: str | None = None
     ) -> AcousticModel:
-        """The model under a transform, given by name or as a record."""
-        model = self.model
-        for name, record in [] if transform is None else self.cascade(transform, folder):
+        """The model under a transform, given by name or as a record.
+
+        The models' own semi-tied transform always comes first, whether or not it is named.
+        """
+        model, chain = self.model, [] if transform is None else self.cascade(transform, folder)
+        own = model.source.options.parent_transform
+        if own is not None and not any(record.transform_set.kind == "SEMIT" for _, record in chain):
+            chain = self.cascade(own) + chain
+        for name, record in chain:
             model = apply_transform(model, record, self.classes.base(record.base_classes), name)
         return model
+
+    def variance_floors(self) -> NDArray[np.float64] | None:
+        """[Gaussian, dimension]: those that the models' own semi-tied transform holds, if any."""
+        if (own := self.model.source.options.parent_transform) is None:
+            return None
+        record: AdaptationTransform = self.finder.find("a", own)
+        floors = [linear.variance_floor for linear in record.transform_set.transforms]
+        if any(floor is None for floor in floors) or not all(record.class_transforms):
+            return None
+        choices = np.array(record.class_transforms)[self.classes.base(record.base_classes).class_of]
+        return np.array(floors, np.float64)[choices - 1]
+
+
+def as_model_set(adapted: AcousticModel) -> ModelSet:
+    """The models with the adapted means and variances. Transforms of features are not in them."""
+    source = adapted.source
+    means, variances, (mean_rows, variance_rows, _, _) = (
+        source.means.copy(),
+        source.variances.copy(),
+        source.gaussians,
+    )
+    scaled = np.divide(
+        1, adapted.precisions, where=adapted.precisions > 0, out=np.zeros_like(adapted.precisions)
+    )
+    means[mean_rows], variances[variance_rows] = adapted.means, scaled
+    if (means[mean_rows] != adapted.means).any() or (variances[variance_rows] != scaled).any():
+        raise HTKError(999, "adapted models cannot be saved, as a tied vector spans two classes")
+    return replace(source, means=means, variances=variances).with_fresh_gconsts()

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel
-from htkio import BaseClasses, HTKError, MacroFinder, ModelSet, RegressionTree
-from htkio.items import select_components
+from htkio import BaseClasses, HTKError, MacroFinder, RegressionTree
+from htkio.items import name_components, select_components
 from htkio.models import ABSENT
 
 
@@ -26,9 +26,6 @@ class Classes:
     def single(cls, model: AcousticModel) -> "Classes":
         """One class for each stream, defined within the transform so that it needs no other file."""
         source = model.source
-        class_of = np.zeros(len(model.means), np.int32)
-        present = source.mixtures.gaussian != ABSENT
-        class_of[source.mixtures.gaussian[present]] = model.component_streams[present]
         states = max(len(hmm.states) for hmm in source.hmms) + 1
         mixes = np.diff(source.mixtures.starts).max()
         several = source.streams > 1
@@ -37,7 +34,7 @@ class Classes:
             for stream in range(source.streams)
         ]
         definition = BaseClasses(items, stream_widths=source.options.stream_widths * several)
-        return cls(class_of, np.arange(source.streams, dtype=np.int32), definition)
+        return cls(source.gaussian_streams, np.arange(source.streams, dtype=np.int32), definition)
 
     def __len__(self) -> int:
         return len(self.streams)
@@ -60,17 +57,6 @@ class Classes:
         return table
 
 
-def describe_component(models: ModelSet, component: int) -> str:
-    mixture = int(np.searchsorted(models.mixtures.starts, component, "right")) - 1
-    state, stream = divmod(mixture, models.streams)
-    name, hmm = next((n, h) for n, h in models.logical.items() if state in models.hmms[h].states)
-    return (
-        f"{name}.state[{models.hmms[hmm].states.index(state) + 2}]"
-        + f".stream[{stream + 1}]" * (models.streams > 1)
-        + f".mix[{component - models.mixtures.starts[mixture] + 1}]"
-    )
-
-
 class ClassFinder:
     """Resolves base classes and trees against one model, each only once."""
 
@@ -88,7 +74,7 @@ class ClassFinder:
         models, named = self.model.source, isinstance(reference, str)
         definition = self.finder.find("b", reference) if isinstance(reference, str) else reference
         title = f"the base classes {reference}" if named else "a transform's base classes"
-        members = models.mixtures.gaussian
+        members, all_streams = models.mixtures.gaussian, models.component_streams
         class_of = np.full(len(self.model.means), ABSENT, np.int32)
         streams = np.zeros(len(definition.item_lists), np.int32)
         for number, item_list in enumerate(definition.item_lists):
@@ -101,18 +87,18 @@ class ClassFinder:
                 other = class_of[members[taken[0]]] + 1
                 raise HTKError(
                     999,
-                    f"{title} put {describe_component(models, taken[0])} in class {number + 1}, but "
-                    f"it, or a component tied to it, is already in class {other}",
+                    f"{title} put {name_components(models, taken[:1].tolist())[0]} in class "
+                    f"{number + 1}, but it, or a component tied to it, is already in class {other}",
                 )
             class_of[members[components]] = number
-            own_streams = self.model.component_streams[components]
+            own_streams = all_streams[components]
             streams[number] = own_streams.max(initial=0)
             if (own_streams != streams[number]).any():
                 raise HTKError(999, f"class {number + 1} of {title} spans more than one stream")
         if len(left := np.flatnonzero(class_of[members] == ABSENT)):
             left = left[models.listed_components()[left]]
         if len(left):
-            example = describe_component(models, left[0])
+            example = name_components(models, left[:1].tolist())[0]
             raise HTKError(999, f"{title} leave out {len(left)} components, such as {example}")
         return Classes(np.maximum(class_of, 0), streams, reference)
 

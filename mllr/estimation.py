@@ -1,5 +1,6 @@
 """Choosing a transform for each regression class, and turning the result into HTK's record."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 from gmm.arrays import Array, beside, namespace, to_numpy
 from htkio import AdaptationTransform, LinearTransform, TransformSet
 from mllr.classes import Classes
-from mllr.layout import Layout
+from mllr.layout import OCCUPANCY, SQUARES, Layout
 from mllr.solving import CONVERGED, Sweeps, solve
 from mllr.statistics import Statistics, coefficients
 
 IDENTITY = -1
+_LEAST_SCALE = 1e-4  # a constant coefficient would otherwise get no variance at all
 
 
 class Estimate(NamedTuple):
@@ -28,20 +30,30 @@ class Estimate(NamedTuple):
 
 
 def estimate(
-    statistics: Statistics, classes: Classes, sweeps: Sweeps = CONVERGED, min_frames: float = 0.0
+    statistics: Statistics,
+    classes: Classes,
+    sweeps: Sweeps = CONVERGED,
+    min_frames: float = 0.0,
+    prior: Statistics | None = None,
 ) -> Estimate:
     """From [speaker, class] statistics.
 
     In a tree, a class with too little or singular data takes its nearest sufficient ancestor's
-    transform. Otherwise it takes the identity.
+    transform. Otherwise it takes the identity. A [class] `prior`, of the same weight in every
+    class, joins the data of each transform but does not count toward `min_frames`.
     """
     layout, values = statistics.layout, statistics.values
+    if prior is not None:
+        min_frames += float(prior.occupancy.max()) * (1 + 1e-6)
     if not classes.is_tree:
-        solution = solve(statistics, sweeps, min_frames)
+        solution = solve(statistics if prior is None else statistics + prior, sweeps, min_frames)
         nodes = np.where(to_numpy(solution.estimated), np.arange(len(classes)), IDENTITY)
         return Estimate(solution.transforms, solution.auxiliary.sum(-1), nodes)
 
     xp, pooled = namespace(values), Statistics(beside(values, classes.membership) @ values, layout)
+    if prior is not None:
+        shares = classes.membership / classes.membership.sum(axis=1, keepdims=True)
+        pooled += Statistics(beside(values, shares) @ prior.values, layout)
     usable = to_numpy(pooled.occupancy) > min_frames
     depth = max(map(len, classes.paths))
     paths = np.array([path + path[-1:] * (depth - len(path)) for path in classes.paths])
@@ -91,3 +103,30 @@ def to_record(
     return AdaptationTransform(
         TransformSet(layout.kind, linears), choices, classes.reference, adapt_kind
     )
+
+
+def with_variance_scales(
+    mean_record: AdaptationTransform,
+    result: Estimate,
+    speaker: int,
+    statistics: Statistics,
+    classes: Classes,
+) -> AdaptationTransform:
+    """An MLLRVAR transform over an MLLRMEAN one, from the speaker's [class] statistics.
+
+    Each scale is the average of (o - μ̂)²/σ² over the data that gave the mean transform.
+    """
+    layout, nodes, linears = statistics.layout, result.nodes[speaker].tolist(), []
+    pooled = classes.membership @ to_numpy(statistics.values)
+    for node in sorted(set(nodes) - {IDENTITY}):
+        values, transform = pooled[node], to_numpy(result.transforms[speaker, nodes.index(node)])
+        errors = values[SQUARES : SQUARES + layout.width].copy()
+        for index in layout.indices:
+            w = transform[index.rows[:, :, None], index.columns[:, None]]
+            fitted = (values[index.quadratic] @ w[..., None])[..., 0]
+            errors[index.rows] += (w * (fitted - 2 * values[index.linear])).sum(axis=2)
+        scales = np.maximum(errors / values[OCCUPANCY], _LEAST_SCALE).astype(np.float32)
+        linears.append(
+            LinearTransform(list(scales[:, None, None]), log_det=2 * float(np.log(scales).sum()))
+        )
+    return replace(mean_record, transform_set=TransformSet("MLLRVAR", linears), parent=mean_record)

@@ -58,9 +58,8 @@ class Segments:
         min_frames: float = 0.0,
     ) -> Estimate:
         """Transforms for [cluster, class] sums of these statistics, drawn toward the identity."""
-        if prior_frames:
-            statistics = statistics + self.prior * prior_frames
-        return estimate(statistics, self.classes, sweeps, min_frames and min_frames + prior_frames)
+        prior = self.prior * prior_frames if prior_frames else None
+        return estimate(statistics, self.classes, sweeps, min_frames, prior)
 
 
 def gather(

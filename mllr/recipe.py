@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from htkio import Config, HTKError
 from mllr.classes import Classes, ClassFinder
-from mllr.layout import Layout
+from mllr.layout import KINDS, Layout
 from mllr.solving import Sweeps
 
 
@@ -23,11 +23,20 @@ class Recipe(NamedTuple):
     classes: Classes
     sweeps: Sweeps
     min_frames: float
+    scale_variances: bool = False
 
     @classmethod
-    def from_config(cls, config: Config, finder: ClassFinder) -> "Recipe":
+    def from_config(
+        cls, config: Config, finder: ClassFinder, kinds: tuple[str, ...] = KINDS
+    ) -> "Recipe":
+        """TRANSKIND must be one of `kinds`, and is the first by default."""
         settings = config.module("HADAPT")
-        kind = settings.choice("TRANSKIND", "MLLRMEAN", "CMLLR")
+        kind = settings.choice("TRANSKIND", *kinds)
+        centred = kind in ("MLLRCOV", "SEMIT")
+        if (bias := settings.flag("USEBIAS", not centred)) and centred:
+            raise HTKError(999, f"{kind} transforms have no bias, so USEBIAS must be F")
+        if (variances := settings.flag("MLLRDIAGCOV")) and kind != "MLLRMEAN":
+            raise HTKError(999, "MLLRDIAGCOV goes only with TRANSKIND = MLLRMEAN")
 
         def own(name: str) -> str:
             return name if name in settings else kind + name
@@ -44,8 +53,9 @@ class Recipe(NamedTuple):
             own("BLOCKSIZE"), finder.model.source.options.stream_widths[:1], _block_sizes
         )
         return cls(
-            Layout(kind, blocks, settings.flag("USEBIAS", True)),
+            Layout("MLLRCOV" if centred else kind, blocks, bias),
             classes,
             Sweeps(settings.integer("MAXXFORMITER", 10)),
             max(settings.number(own("SPLITTHRESH"), 1000), 0),
+            variances,
         )

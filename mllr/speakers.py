@@ -10,7 +10,7 @@ from gmm import Batch, Posteriors
 from gmm.arrays import namespace, starts_of
 from htkio import AdaptationTransform
 from mllr.collecting import Collector
-from mllr.estimation import estimate, to_record
+from mllr.estimation import estimate, to_record, with_variance_scales
 from mllr.passes import warn_of_identities
 from mllr.recipe import Recipe
 from mllr.statistics import Statistics
@@ -67,7 +67,10 @@ def estimate_speakers(
         statistics = Statistics(namespace(values[0]).stack(values), recipe.layout)
         result = estimate(statistics, recipe.classes, recipe.sweeps, recipe.min_frames)
         for at, run in enumerate(ready):
-            yield run.speaker, to_record(result, at, recipe.layout, recipe.classes)
+            record = to_record(result, at, recipe.layout, recipe.classes)
+            if recipe.scale_variances:
+                record = with_variance_scales(record, result, at, run.statistics, recipe.classes)
+            yield run.speaker, record
         names += [run.speaker for run in ready]
         nodes.append(result.nodes)
     warn_of_identities(names, np.concatenate(nodes))

@@ -20,9 +20,9 @@ from tracking.merit import Merit
 class Moments(NamedTuple):
     frames: NDArray[np.int64]
     """[segment]"""
-    means: NDArray[np.float64]
+    means: NDArray[np.floating]
     """[segment, coefficient]"""
-    covariances: NDArray[np.float64]
+    covariances: NDArray[np.floating]
     """[segment, coefficient, coefficient], divided by the number of frames"""
 
     @classmethod

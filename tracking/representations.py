@@ -134,10 +134,10 @@ class Sources:
             if self.evidence is None:
                 raise HTKError(5020, f"the {name} representation needs features, labels and models")
             rows = supervectors(self.evidence.by_kind[KINDS[basis]])
-            matrices = rows.reshape(len(rows), 1, -1, rows.shape[3])[:, :, kept].reshape(
+            matrices: Floats = rows.reshape(len(rows), 1, -1, rows.shape[3])[:, :, kept].reshape(
                 len(rows), -1, 1
             )
-            vectors = matrices[:, :, 0]
+            vectors: Floats = matrices[:, :, 0]
         else:
             matrices, vectors = (
                 self._transforms(KINDS[basis]) if basis in KINDS else self._gaussians(name)

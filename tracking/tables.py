@@ -115,13 +115,13 @@ def format_table(rows: Iterable[Iterable[object]]) -> str:
     return out.getvalue()
 
 
-def format_distances(names: Sequence[str], distances: NDArray[np.float64]) -> str:
+def format_distances(names: Sequence[str], distances: NDArray[np.floating]) -> str:
     """A row for each reference and a column for each test, headed by their names."""
     rows = ([name, *row] for name, row in zip(names, distances.tolist(), strict=True))
     return format_table([["segment", *names], *rows])
 
 
-def read_distances(path: StrPath) -> tuple[list[str], NDArray[np.float64]]:
+def read_distances(path: StrPath) -> tuple[list[str], NDArray[np.floating]]:
     (_, (_, *names)), *rows = list(read_rows(path)) or [(0, [""])]
     if not names or names != [cells[0] for _, cells in rows]:
         raise HTKError(

@@ -3,11 +3,11 @@
 import numpy as np
 
 from gmm.arrays import Array, to_numpy
-from gmm.backend import Alignment, Posteriors, Pruning
-from gmm.cpu.workspace import Nodes, Results, Trellis, Window
+from gmm.backend import Alignment, Posteriors, Pruning, Target
+from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis, Window
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
-from gmm.native.types import LANES
+from gmm.native.types import LANES, Int1
 from gmm.parallel import thread_count
 from gmm.utterances import Batch
 
@@ -16,6 +16,11 @@ _LONG_UTTERANCE_BEAM = 2000.0
 _MARGIN = 2  # nodes are handled a vector at a time, so twice the beam costs little more
 _CELLS_PER_FRAME = 64
 _ENTRIES_PER_FRAME = 24
+
+
+def _scorer(model: AcousticModel, states: Int1, batch: Batch) -> Scorer:
+    tracks = model.project(batch.tracks)
+    return Scorer(model.densities, Window.create(model.densities, len(tracks)), states, tracks)
 
 
 class CpuBackend:
@@ -28,9 +33,15 @@ class CpuBackend:
         return to_numpy(values)
 
     def align(
-        self, model: AcousticModel, batch: Batch, pruning: Pruning, count_arcs: bool = False
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        count_arcs: bool = False,
+        target: Target | None = None,
     ) -> Alignment:
-        densities, graphs, tracks = model.densities, batch.graphs, model.project(batch.tracks)
+        graphs, scorer = batch.graphs, _scorer(model, batch.graphs.state, batch)
+        sharer = _scorer(*target, batch) if target else scorer
         frames, nodes = np.diff(batch.starts).astype(np.int64), np.diff(graphs.starts)
         # A whole trellis grows with the square of the length, so long utterances get a wide beam.
         affordable = frames * nodes <= _MOST_UNPRUNED_CELLS
@@ -40,25 +51,23 @@ class CpuBackend:
         widths = np.where(np.isinf(beams), nodes + LANES, _CELLS_PER_FRAME)
         cells = int((frames * widths).max() + nodes.max()) + graphs.arcs.shape[1]
 
-        window = Window.create(densities, len(tracks))
         node_values = Nodes.create(len(graphs.state), len(model.source.states))
         arc_counts = np.zeros(((len(graphs.arcs) + 2) * count_arcs, len(graphs.state)))
         log_likelihoods, starts = np.empty(len(frames)), np.zeros(len(frames) + 1, np.int32)
         entries = np.empty(
-            (3, _ENTRIES_PER_FRAME * densities.streams * tracks.shape[1] + 1), np.int32
+            (3, _ENTRIES_PER_FRAME * sharer.densities.streams * int(frames.sum()) + 1), np.int32
         )
         bands = np.empty(frames.max(), np.int32), np.empty(frames.max() + 1, np.int64)
         done = 0
         while True:
             frame, component, weight = entries[0], entries[1], entries[2].view(np.float32)
             done = kernels.align(
-                densities,
-                window,
+                scorer,
+                sharer,
                 graphs,
                 node_values,
                 Trellis(*bands, np.empty(cells, np.float32), np.empty(cells, np.float32)),
                 Results(log_likelihoods, starts, frame, component, weight, arc_counts),
-                tracks,
                 batch.starts,
                 beams,
                 pruning.least_posterior,

@@ -13,9 +13,9 @@ import math
 import numpy as np
 
 from gmm.cpu.scoring import ZERO, open_window, score_mixture, score_state
-from gmm.cpu.workspace import Nodes, Results, Trellis, Window
+from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis
 from gmm.graphs import Graphs
-from gmm.model import IMPOSSIBLE, Densities
+from gmm.model import IMPOSSIBLE
 from gmm.native.compiler import export, inline, kernel
 from gmm.native.simd import (
     Vector,
@@ -34,7 +34,7 @@ from gmm.native.simd import (
     store,
     where,
 )
-from gmm.native.types import LANES, Double1, Float2, Int1
+from gmm.native.types import LANES, Double1, Int1
 
 NEVER = np.float32(IMPOSSIBLE)
 POSSIBLE = IMPOSSIBLE / 2
@@ -56,20 +56,19 @@ def _extend(low: int, high: int, node: int, mask: Vector) -> tuple[int, int]:
 
 @kernel
 def _score_nodes(
-    densities: Densities,
-    window: Window,
-    graphs: Graphs,
+    scorer: Scorer,
     nodes: Nodes,
     wanted: tuple[int, int],
     scored: tuple[int, int],
 ) -> tuple[int, int]:
     """Widen the window's range of scored nodes to hold those wanted."""
+    densities, window = scorer.densities, scorer.window
     low, high = scored if scored[0] < scored[1] else (wanted[0], wanted[0])
     while high < wanted[1] or low > wanted[0]:
         node = high if high < wanted[1] else low - 1
-        state = graphs.state[node]
+        state = scorer.states[node]
         twin = nodes.scored_at[state]
-        if low <= twin < high and graphs.state[twin] == state:
+        if low <= twin < high and scorer.states[twin] == state:
             for lane in range(LANES):
                 nodes.scores[lane, node] = nodes.scores[lane, twin]
         else:
@@ -98,12 +97,10 @@ def _predict(graphs: Graphs, nodes: Nodes, node: int) -> Vector:
 
 @kernel
 def _forward(
-    densities: Densities,
-    window: Window,
+    scorer: Scorer,
     graphs: Graphs,
     nodes: Nodes,
     trellis: Trellis,
-    tracks: Float2,
     frames: tuple[int, int],
     span: tuple[int, int],
     beam: float,
@@ -116,7 +113,7 @@ def _forward(
     trellis.starts[0] = 0
     for t in range(count):
         if t % LANES == 0:
-            open_window(window, tracks, frames[0] + t, frames[1])
+            open_window(scorer.window, scorer.tracks, frames[0] + t, frames[1])
             scored = 0, 0
         first, end = max(low - graphs.back, span[0]), min(high + ahead, span[1])
         cells = trellis.starts[t] - first
@@ -135,7 +132,7 @@ def _forward(
         if low >= high:
             return math.nan
         if low < scored[0] or high > scored[1]:
-            scored = _score_nodes(densities, window, graphs, nodes, (low, high), scored)
+            scored = _score_nodes(scorer, nodes, (low, high), scored)
 
         scores, peaks = t % LANES * nodes.scores.shape[1], splat(NEVER)
         for node in range(first, end, LANES):
@@ -171,9 +168,7 @@ def _forward(
 
 @kernel
 def _emit_window(
-    densities: Densities,
-    window: Window,
-    graphs: Graphs,
+    scorer: Scorer,
     nodes: Nodes,
     results: Results,
     span: tuple[int, int],
@@ -182,13 +177,14 @@ def _emit_window(
     least: float,
 ) -> int:
     """Share the window's occupancy among components. Returns the next entry, or -1 if full."""
+    densities, window = scorer.densities, scorer.window
     for node in range(span[0], span[1]):
         occupancy = load(nodes.occupancy, node * LANES)
         store(nodes.occupancy, node * LANES, splat(ZERO))
         if not bits(occupancy > least):
             continue
         for stream in range(densities.streams):
-            mixture = graphs.state[node] * densities.streams + stream
+            mixture = scorer.states[node] * densities.streams + stream
             first, size = (
                 densities.starts[mixture],
                 densities.starts[mixture + 1] - densities.starts[mixture],
@@ -196,7 +192,7 @@ def _emit_window(
             if entry < 0 or entry + size * LANES > len(results.weight):
                 entry = -1
                 break
-            scale = occupancy / score_mixture(densities, window, graphs.state[node], stream)[1]
+            scale = occupancy / score_mixture(densities, window, scorer.states[node], stream)[1]
             for m in range(size):
                 posterior = load(window.shares, m * LANES) * scale
                 store(window.shares, m * LANES, posterior)
@@ -241,13 +237,11 @@ def _step_back(
 
 @kernel
 def _backward(
-    densities: Densities,
-    window: Window,
+    scorer: Scorer,
     graphs: Graphs,
     nodes: Nodes,
     trellis: Trellis,
     results: Results,
-    tracks: Float2,
     frames: tuple[int, int],
     entry: int,
     least: float,
@@ -284,10 +278,8 @@ def _backward(
                 results.arc_counts[-1, node] += item(nodes.gamma, row + node) * (t == count - 1)
         touched = min(touched[0], low), max(touched[1], high)
         if t % LANES == 0:
-            open_window(window, tracks, frames[0] + t, frames[1])
-            entry = _emit_window(
-                densities, window, graphs, nodes, results, touched, frames[0] + t, entry, least
-            )
+            open_window(scorer.window, scorer.tracks, frames[0] + t, frames[1])
+            entry = _emit_window(scorer, nodes, results, touched, frames[0] + t, entry, least)
             touched = stride, 0
     return entry, lane_max(depths)
 
@@ -300,13 +292,12 @@ def _bounds(starts: Int1, at: int) -> tuple[int, int]:
 
 @export
 def align(
-    densities: Densities,
-    window: Window,
+    scorer: Scorer,
+    sharer: Scorer,
     graphs: Graphs,
     nodes: Nodes,
     trellis: Trellis,
     results: Results,
-    tracks: Float2,
     starts: Int1,
     beams: Double1,
     least: float,
@@ -321,13 +312,13 @@ def align(
             for k in range(len(results.arc_counts)):
                 for node in range(span[0], span[1]):
                     results.arc_counts[k, node] = 0
-            total = _forward(densities, window, graphs, nodes, trellis, tracks, frames, span, beam)
+            total = _forward(scorer, graphs, nodes, trellis, frames, span, beam)
             if total == OUT_OF_ROOM:
                 return u
             entry, depth = _bounds(results.starts, u)[0], math.inf
             if not math.isnan(total):
                 entry, depth = _backward(
-                    densities, window, graphs, nodes, trellis, results, tracks, frames, entry, least
+                    sharer, graphs, nodes, trellis, results, frames, entry, least
                 )
             if entry < 0:
                 return u

@@ -3,7 +3,7 @@
 from gmm.graphs import Graphs
 from gmm.model import IMPOSSIBLE, Topology
 from gmm.native.compiler import export, inline
-from gmm.native.types import Int1
+from gmm.native.types import Double2, Double3, Int1
 
 POSSIBLE = IMPOSSIBLE / 2
 
@@ -61,7 +61,8 @@ def _lead_onward(
 
 
 @export
-def unroll(topology: Topology, starts: Int1, graphs: Graphs) -> int:
+def unroll(topology: Topology, graphs: Graphs) -> int:
+    starts = graphs.label_starts
     for utterance in range(len(starts) - 1):
         first, end = graphs.starts[utterance], starts[utterance + 1]
         _lead_onward(topology, graphs, -1, 0.0, starts[utterance], first, end)
@@ -89,4 +90,53 @@ def unroll(topology: Topology, starts: Int1, graphs: Graphs) -> int:
                 onward = graphs.remaining[target] + 1
                 if graphs.arcs[k, target] > POSSIBLE and onward < graphs.remaining[node]:
                     graphs.remaining[node], changed = onward, True
+    return 0
+
+
+@inline
+def _count_tees(
+    topology: Topology, graphs: Graphs, first: int, end: int, count: float, counts: Double3
+) -> None:
+    for label in range(first, end):
+        hmm = graphs.hmms[label]
+        counts[topology.matrix[hmm], 0, emitting(topology, hmm) + 1] += count
+
+
+@export
+def count_transitions(
+    topology: Topology, graphs: Graphs, arc_counts: Double2, counts: Double3
+) -> int:
+    """Add the use of each arc to the [matrix, from, to] transitions that it was made of."""
+    arcs = len(graphs.arcs)
+    for utterance in range(len(graphs.starts) - 1):
+        for node in range(graphs.starts[utterance], graphs.starts[utterance + 1]):
+            label, position = graphs.label[node], graphs.position[node]
+            matrix, size = (
+                topology.matrix[graphs.hmms[label]],
+                emitting(topology, graphs.hmms[label]),
+            )
+            entering, leaving = arc_counts[arcs, node], arc_counts[arcs + 1, node]
+            if entering > 0:
+                counts[matrix, 0, position] += entering
+                _count_tees(
+                    topology, graphs, graphs.label_starts[utterance], label, entering, counts
+                )
+            if leaving > 0:
+                counts[matrix, position, size + 1] += leaving
+                _count_tees(
+                    topology, graphs, label + 1, graphs.label_starts[utterance + 1], leaving, counts
+                )
+            for k in range(arcs):
+                source, count = node - k + graphs.back, arc_counts[k, node]
+                if count > 0 and graphs.label[source] == label:
+                    counts[matrix, graphs.position[source], position] += count
+                elif count > 0:
+                    before = graphs.hmms[graphs.label[source]]
+                    counts[
+                        topology.matrix[before],
+                        graphs.position[source],
+                        emitting(topology, before) + 1,
+                    ] += count
+                    counts[matrix, 0, position] += count
+                    _count_tees(topology, graphs, graphs.label[source] + 1, label, count, counts)
     return 0

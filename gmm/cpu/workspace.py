@@ -31,6 +31,15 @@ class Window(NamedTuple):
         )
 
 
+class Scorer(NamedTuple):
+    densities: Densities
+    window: Window
+    states: Int1
+    """[node]"""
+    tracks: Float2
+    """[column, frame]"""
+
+
 class Nodes(NamedTuple):
     """Values for every node of the batch's graphs."""
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gmm.arrays import Array, starts_of
-from gmm.backend import Alignment, Posteriors, Pruning
+from gmm.backend import Alignment, Posteriors, Pruning, Target
 from gmm.model import IMPOSSIBLE, AcousticModel
 from gmm.tensor.recursion import occupancies
 from gmm.tensor.scoring import component_scores
@@ -61,7 +61,12 @@ class TorchBackend:
         return first + torch.minimum(steps, last), steps <= last
 
     def align(
-        self, model: AcousticModel, batch: Batch, pruning: Pruning, count_arcs: bool = False
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        count_arcs: bool = False,
+        target: Target | None = None,
     ) -> Alignment:
         graphs, densities = batch.graphs, model.densities
         features = self.asarray(model.project(batch.tracks)).T
@@ -84,6 +89,12 @@ class TorchBackend:
             totals[group], gamma, used = occupancies(
                 torch.stack(mixtures).sum(dim=0), own_links, graphs.back, real_frames.sum(dim=1)
             )
+            if target:
+                seen = self.asarray(target.model.project(batch.tracks)).T[frames]
+                streams = component_scores(
+                    target.model.densities, seen, self.asarray(target.states).long()[nodes]
+                )
+                mixtures = [scores.logsumexp(dim=3) for _, scores in streams]
             counts[:, nodes[real_nodes]] = used[:, real_nodes]
             u, t, n = (gamma > pruning.least_posterior).nonzero(as_tuple=True)
             for (members, scores), mixture in zip(streams, mixtures, strict=True):

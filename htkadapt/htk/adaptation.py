@@ -7,8 +7,11 @@ from collections.abc import Iterator, Sequence
 from htkadapt.htk.alignment import Aligner, transform_name
 from htkadapt.htk.tool import Tool
 from htkio import AdaptationTransform, HTKError, ScriptEntry, apply_mask
+from htkio.errors import warn
 from htkio.files import write_together
 from htkio.mmf import format_records
+from htkio.saving import Saving
+from mllr.applying import as_model_set
 from mllr.collecting import Collector
 from mllr.recipe import Recipe
 from mllr.speakers import collect_runs, estimate_speakers
@@ -55,18 +58,43 @@ def estimate_transforms(tool: Tool, aligner: Aligner, files: Sequence[str]) -> N
             work.context, batch, alignment.posteriors, [speaker_of[name] for name in batch.names]
         ),
     )
-    binary = tool.config.module("HADAPT").flag("SAVEBINARY")
+    settings, adapter, order = (
+        tool.config.module("HADAPT"),
+        aligner.adapter,
+        tool.config.write_order,
+    )
+    binary, distinct = settings.flag("SAVEBINARY"), settings.flag("KEEPXFORMDISTINCT", True)
+    saving = (
+        Saving.from_config(tool.config, folder, "B" in tool.line)
+        if settings.flag("SAVESPKRMODELS")
+        else None
+    )
+    if saving and recipe.layout.has_jacobian:
+        warn("SAVESPKRMODELS saves no models, since they cannot hold a transform of the features")
+        saving = None
+    if "s" in tool.line:
+        warn("as in HTK, -s writes nothing with -u a")
 
-    def outputs(
-        transforms: Iterator[tuple[str, AdaptationTransform]],
-    ) -> Iterator[tuple[str, bytes]]:
-        for name, transform in transforms:
-            transform.parent = parents[name]
-            yield (
-                os.path.join(folder, name),
-                format_records({name: transform}, binary, tool.config.write_order),
+    def outputs() -> Iterator[tuple[str, bytes]]:
+        together = []
+        for name, transform in estimate_speakers(
+            (run for _, runs in batches for run in runs), Counter(names), recipe
+        ):
+            oldest = (
+                transform.parent if isinstance(transform.parent, AdaptationTransform) else transform
             )
+            oldest.parent = parents[name] or adapter.model.source.options.parent_transform
+            content = format_records({name: transform}, binary, order)
+            if distinct:
+                yield os.path.join(folder, name), content
+            else:
+                together.append(content)
+            if saving:
+                yield from saving.files(
+                    as_model_set(adapter.adapt(transform, tool.line.get("E"))), name
+                )
+        if together:
+            yield os.path.join(folder, tool.line.get("z", "TMF")), b"".join(together)
 
-    runs = (run for _, some in batches for run in some)
-    write_together(outputs(estimate_speakers(runs, Counter(names), recipe)))
+    write_together(outputs())
     tool.say(f"{aligner.summary} ({aligner.frames} frames)")

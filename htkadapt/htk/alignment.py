@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from gmm import AcousticModel, Alignment, Batch, Pruning, get_backend, read_utterances
 from gmm.passes import Outcome, Work, plan, run_pass
 from htkadapt.htk.tool import Tool
+from htkadapt.inputs import load_models
 from htkio import FeatureLoader, HTKError, MacroFinder, ModelSet, ScriptEntry, apply_mask
 from htkio.errors import warn
 from htkio.files import rename
@@ -26,11 +27,42 @@ def transform_name(mask: str, file: str, extension: str | None) -> str:
     return name
 
 
+def _load_guide(tool: Tool, models: ModelSet) -> Adapter | None:
+    """The alignment models of two-model re-estimation."""
+    mmf, hmm_list, folder, extension, transforms = (
+        tool.settings.text(f"ALIGN{name}")
+        for name in ("MODELMMF", "HMMLIST", "MODELDIR", "MODELEXT", "XFORMDIR")
+    )
+    if not (mmf or hmm_list or folder):
+        return None
+    if not hmm_list:
+        raise HTKError(2319, "two-model re-estimation needs ALIGNHMMLIST")
+    search = [*filter(None, [transforms]), *tool.line.all("J")]
+    finder = load_models(
+        tool.config, [mmf] if mmf else [], hmm_list, search, folder, extension or None
+    )
+    guide = finder.models
+    if (guide.options.kind, guide.options.stream_widths) != (
+        models.options.kind,
+        models.options.stream_widths,
+    ):
+        raise HTKError(2321, "the alignment models must be for the same features and streams")
+    transform_pair = [
+        m.input_transform and m.input_transform.transform.matrix.tolist() for m in (guide, models)
+    ]
+    if transform_pair[0] != transform_pair[1]:
+        raise HTKError(2321, "the alignment models must have the same input transform")
+    tool.say("2-model re-estimation enabled")
+    return Adapter(AcousticModel.of(guide), finder)
+
+
 class Aligner:
-    def __init__(self, tool: Tool, models: ModelSet) -> None:
+    def __init__(self, tool: Tool, finder: MacroFinder) -> None:
         self.tool, line, settings = tool, tool.line, tool.config.module("HFB")
-        finder = MacroFinder(models, line.all("J"), tool.config.read_order)
-        self.adapter = Adapter(AcousticModel.of(models), finder)
+        self.adapter = Adapter(AcousticModel.of(finder.models), finder)
+        self.guide = _load_guide(tool, finder.models)
+        if len({use[1] for use in line.uses.get("J", []) if len(use) > 1}) > 1:
+            raise HTKError(line.error, "only one -J can give an extension")
         self.mask: str = line.get("h", "*.%%%")
         self.backend = get_backend()
         self.beam: float = line.get("t", settings.number("PRUNEINIT", 0))
@@ -39,6 +71,10 @@ class Aligner:
             raise HTKError(line.error, "the thresholds of -t and -c cannot be negative")
         self.pruning = Pruning(self.beam or math.inf, math.exp(-threshold))
         self.frames, self.log_likelihood = 0, 0.0
+
+    def announce_pruning(self) -> None:
+        beams = [f"{value:.1f}" for value in self.tool.line.uses.get("t", [[self.beam]])[-1]]
+        print(f"Pruning-On[{' '.join(beams)}]" if self.beam else "Pruning-Off")
 
     def input_of(self, file: str) -> str | None:
         if "a" not in self.tool.line:
@@ -58,18 +94,51 @@ class Aligner:
         prepare: Callable[[AcousticModel], Any],
         reduce: Callable[[Work, Batch, Alignment], Reduced],
         count_arcs: bool = False,
+        train_where_aligned: bool = False,
     ) -> Iterator[tuple[list[Outcome], Reduced]]:
-        """`prepare` makes a work's context from the model under the speaker's parent transform."""
-        tool, labels = self.tool, self.tool.labels()
-        beams = [f"{value:.1f}" for value in tool.line.uses.get("t", [[self.beam]])[-1]]
-        print(f"Pruning-On[{' '.join(beams)}]" if self.beam else "Pruning-Off")
+        """`prepare` makes a work's context from the model under the speaker's parent transform.
 
-        adapt = lru_cache(maxsize=4)(self.adapter.adapt)
-        context = lru_cache(maxsize=2)(lambda parent: prepare(adapt(parent, tool.line.get("E"))))
+        With `train_where_aligned` and no -E, that is the input transform if it is of the features.
+        """
+        tool, labels = self.tool, self.tool.labels()
+        self.announce_pruning()
+        adapt, base = lru_cache(maxsize=4)(self.adapter.adapt), self.adapter.model
+        context = lru_cache(maxsize=2)(
+            lambda parent: prepare(adapt(parent, tool.line.get("E") if parent else None))
+        )
+        guide = self.guide and lru_cache(maxsize=1)(self.guide.adapt)
+        guide_extension = tool.settings.text("ALIGNXFORMEXT") or None
+        implied: set[str] = set()
+
+        def setting(
+            names: tuple[str | None, str | None],
+        ) -> tuple[AcousticModel, Any, AcousticModel | None]:
+            (own, parent), folder = names, None
+            if (
+                own == parent
+                and own
+                and self.adapter.finder.path(own)
+                == self.adapter.finder.path(own, tool.line.get("E"))
+            ):
+                folder = tool.line.get("E")  # the same file, so it is read and applied once
+            model = adapt(own, folder)
+            guiding = guide(own and rename(own, extension=guide_extension)) if guide else None
+            if (
+                train_where_aligned
+                and own
+                and not parent
+                and model.views is not None
+                and model.means is base.means
+            ):
+                implied.add(own)
+                return model, prepare(model), guiding
+            return model, context(parent), guiding
+
+        loader = FeatureLoader(tool.config, "HPARM1" if "r" in tool.line else "HPARM")
         work = plan(
-            read_utterances(entries, FeatureLoader(tool.config), labels),
+            read_utterances(entries, loader, labels),
             self.backend,
-            prepare=lambda names: (adapt(names[0]), context(names[1])),
+            setting,
             key=lambda utterance: (self.input_of(utterance.name), self.parent_of(utterance.name)),
         )
         skipped = []
@@ -92,6 +161,11 @@ class Aligner:
             yield outcomes, reduced
         if not self.frames:
             raise HTKError(7324, f"no utterance could be aligned:{''.join(skipped[:10])}")
+        if implied:
+            warn(
+                "-a gave transforms of the features, so the models are trained on "
+                "transformed features, as with -E"
+            )
         if skipped:
             warn(f"skipped {len(skipped)} of the utterances:{''.join(skipped)}")
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkio import HTKError, ModelSet, read_models
+from htkadapt.inputs import load_models
+from htkio import HTKError, ModelSet
 
 SWITCHES = {
     **STANDARD,
@@ -13,14 +16,41 @@ SWITCHES = {
     "d": Switch("dir", "folder of models that no macro file defines"),
     "h": Switch("mask", "finds the speaker in a file name (*.%%%)"),
     "l": Switch("N", "adapt on at most N files a speaker"),
+    "m": Switch("N", "the fewest examples with which a model is updated (3)"),
+    "o": Switch("ext", "extension for models saved in files of their own"),
+    "p": Switch("N", "write HERN.acc; with 0, update from such files"),
+    "r": Switch("", "files come in pairs: align the first, train on the second"),
+    "s": Switch("file", "write the states' occupancies"),
     "t": Switch("f [f f]", "beam; the increment and limit are not needed"),
-    "u": Switch("flags", "what to update: a for transforms"),
+    "u": Switch("flags", "update any of tmvw; p for MAP, s semi-tied, or a transforms (tmvw)"),
+    "v": Switch("f", "variance floor, if there is no varFloor macro (0)"),
+    "w": Switch("f", "floor mixture weights at f/100000 (0)"),
     "x": Switch("ext", "extension of the model files in -d"),
+    "z": Switch("file", "holds all transforms if KEEPXFORMDISTINCT = F (TMF)"),
     "E": Switch("dir [ext]", "folder and extension of parent transforms"),
     "J": Switch("dir [ext]", "folder of input transforms and classes, and extension"),
     "K": Switch("dir [ext]", "folder and extension for the new transforms"),
 }
-_UPDATES = {"t": "Transitions", "m": "Means", "v": "Variances", "w": "MixWeights", "a": "XForms"}
+_UPDATES = {
+    "t": "Transitions",
+    "m": "Means",
+    "v": "Variances",
+    "s": "SemiTied",
+    "w": "MixWeights",
+    "a": "XForms",
+}
+_BAD_UPDATE = 2320
+
+
+def _updates(tool: Tool) -> str:
+    flags = tool.line.get("u", tool.settings.text("UPDATE", "tmvw"))
+    if unknown := set(flags) - {*_UPDATES, "p"}:
+        raise HTKError(_BAD_UPDATE, f"-u {flags}: there is no flag {unknown.pop()}")
+    if "a" in flags and set(flags) != {"a"}:
+        raise HTKError(_BAD_UPDATE, f"-u {flags}: a cannot be combined with other flags")
+    if "p" in flags and (set(flags) & set("ts") or not set(flags) & set("mvw")):
+        raise HTKError(_BAD_UPDATE, f"-u {flags}: MAP updates any of m, v and w, as in -u pmv")
+    return str(flags) + "mv" * ("s" in flags)
 
 
 def _system_kind(models: ModelSet) -> str:
@@ -29,32 +59,44 @@ def _system_kind(models: ModelSet) -> str:
     return "SHARED" if models.macros["s"] or models.macros["m"] else "PLAIN"
 
 
+def _introduce(tool: Tool, models: ModelSet, updates: str) -> None:
+    line = tool.line
+    if np.diff(models.mixtures.starts).max() == 1:
+        updates = updates.replace("w", "")
+    names = "".join(f"{name} " for letter, name in _UPDATES.items() if letter in updates)
+    mode = f"Parallel-Mode[{line.get('p')}] " * ("p" in line)
+    print(f"HERest  {'MAP' if 'p' in updates else 'ML'} Updating: {names}\n")
+    print(f" {mode}System is {_system_kind(models)}")
+    physical = len(set(models.logical.values()))
+    print(
+        f"{len(models.logical)} Logical/{physical} Physical Models Loaded, VecSize={models.width}"
+    )
+    if "H" in line:
+        print(f"{len(line.all('H'))} MMF input files")
+
+
 def run(words: Sequence[str]) -> None:
     tool = Tool.start("HERest [options] hmmList dataFiles...", SWITCHES, 2319, words)
     if tool is None:
         return
-    line = tool.line
-    updates = set(line.get("u", tool.settings.text("UPDATE", "tmvw")))
-    if updates != {"a"}:
-        raise HTKError(2320, "only -u a, the estimation of transforms, is supported")
+    line, updates = tool.line, _updates(tool)
+    if updates[0] == "a" and (clash := {"p", "r"} & line.uses.keys()):
+        raise HTKError(_BAD_UPDATE, f"-{clash.pop()} cannot be used with -u a")
     hmm_list, files = line.take_argument("the name of an HMM list"), line.files()
-    models = read_models(
-        line.all("H"),
-        hmm_list,
-        folder=line.get("d", ""),
-        extension=line.get("x"),
-        order=tool.config.read_order,
+    finder = load_models(
+        tool.config, line.all("H"), hmm_list, line.all("J"), line.get("d", ""), line.get("x")
     )
-    names = "".join(f"{name} " for letter, name in _UPDATES.items() if letter in updates)
-    tool.say(f"HERest  ML Updating: {names}\n\n System is {_system_kind(models)}")
-    physical = len(set(models.logical.values()))
-    tool.say(
-        f"{len(models.logical)} Logical/{physical} Physical Models Loaded, VecSize={models.width}"
-    )
-    if "H" in line:
-        tool.say(f"{len(line.all('H'))} MMF input files")
+    if tool.trace:
+        _introduce(tool, finder.models, updates)
 
-    from htkadapt.htk.adaptation import estimate_transforms
     from htkadapt.htk.alignment import Aligner
 
-    estimate_transforms(tool, Aligner(tool, models), files)
+    aligner = Aligner(tool, finder)
+    if "a" in updates:
+        from htkadapt.htk.adaptation import estimate_transforms
+
+        estimate_transforms(tool, aligner, files)
+    else:
+        from htkadapt.htk.training import train
+
+        train(tool, aligner, files, updates)

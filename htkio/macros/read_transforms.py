@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio.kinds import Kind
 from htkio.macros.scanner import Scanner
 from htkio.models import Macro
 from htkio.transforms import (
@@ -150,11 +149,7 @@ class TransformGrammar:
         scanner = self.scanner
         scanner.expect("MMFIDMASK")
         mask = scanner.name()
-        try:
-            kind = Kind.parse(scanner.peek())
-        except ValueError:
-            raise scanner.unexpected("a parameter kind") from None
-        scanner.expect(scanner.peek())
+        kind = scanner.kind()
         before_derivatives = scanner.accept("PREQUAL")
         scanner.expect("LINXFORM")
         return InputTransform(self.part("f"), kind, mask, before_derivatives)

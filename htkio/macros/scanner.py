@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from htkio.errors import HTKError
 from htkio.files import StrPath, decode
+from htkio.kinds import Kind
 from htkio.macros.keywords import KEYWORDS
 from htkio.strings import unescape
 
@@ -16,7 +17,7 @@ END = "the end of the file"
 _SYMBOL = re.compile(rb"\s*(?:<(\w+)>|:(.)|(~[A-Za-z])|(\Z))", re.DOTALL)
 _NAME = re.compile(rb"""\s*(?:"((?:[^"\\\n]|\\.)*)"|'((?:[^'\\\n]|\\.)*)'|([^\s"]\S*))""")
 _WORD = re.compile(rb'\s*"?(\w+)"?')
-_INTEGER = re.compile(rb"\s*([-+]?\d{1,9})(?![\d.])")
+_INTEGER = re.compile(rb"\s*([-+]?\d{1,18})(?![\d.])")
 _NUMBERS = re.compile(rb"[^<~:]*")
 _ITEM_LIST = re.compile(rb'\s*(\{(?:[^}"\\]++|"(?:[^"\\]|\\.)*"|\\.)*+\})')
 _REPEAT_MARK = 2.0  # subtracted from a binary weight that a repeat count follows
@@ -83,6 +84,14 @@ class Scanner:
         if word not in choices:
             raise self.error(f"expected {' or '.join(choices)}, found {word}")
         return word
+
+    def kind(self) -> Kind:
+        try:
+            kind = Kind.parse(self.peek())
+        except ValueError:
+            raise self.unexpected("a parameter kind") from None
+        self.expect(self.peek())
+        return kind
 
     def item_list(self) -> str:
         return decode(self._match(_ITEM_LIST, "an item list in braces"))

@@ -1,6 +1,7 @@
 """Writing a model set's macros, with every tying kept."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -38,19 +39,17 @@ class ModelWriter(TransformWriter):
             w=lambda row: out.vector("SWEIGHTS", models.vectors[row]),
         )
 
-    def write(self, wanted: Callable[[int], bool]) -> None:
-        """Write the options, and the macros whose file number is `wanted`."""
+    def format(self, macros: Sequence[tuple[str, str, Any]]) -> bytes:
+        """A file of the options and these macros, each given by its letter, name and value."""
+        self.out.parts.clear()
         for letters in (*_BEFORE_OPTIONS, "", *_AFTER_OPTIONS):
             if not letters and self.models.options.stream_widths:
                 self._options()
-            macros = [
-                (letter, name, macro.value)
-                for letter in letters
-                for name, macro in self.models.macros[letter].items()
-                if wanted(macro.file)
-            ]
-            for macro in sorted(macros, key=lambda macro: htk_order(macro[1])):
+            for macro in sorted(
+                (m for m in macros if m[0] in letters), key=lambda m: htk_order(m[1])
+            ):
                 self.define(*macro)
+        return self.out.content()
 
     def _options(self) -> None:
         out, options = self.out, self.models.options

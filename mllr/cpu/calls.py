@@ -10,6 +10,7 @@ from gmm import Posteriors
 from gmm.native import Kernels
 from gmm.native.types import LANES, Double1, Double2, Double3, Float2, Int1, Int2, aligned, padded
 from gmm.parallel import ordered_map, thread_count
+from gmm.utterances import by_frame
 from mllr.collecting import Gaussians
 from mllr.layout import Layout
 from mllr.solving import SINGULAR, Sweeps
@@ -62,8 +63,6 @@ def collect(
     layout: Layout, gaussians: Gaussians, classes: int, tracks: Float2, posteriors: Posteriors
 ) -> NDArray[np.float64]:
     width, groups = padded(layout.width), len(posteriors.starts) - 1
-    frames = np.zeros((tracks.shape[1] + width, len(tracks)), np.float32)
-    frames[: tracks.shape[1]] = tracks.T
     elements = padded(layout.width + len(layout.block_sizes)) + LANES + LANES // 2
     slots = Slots(
         np.zeros(classes, np.int32),
@@ -75,7 +74,7 @@ def collect(
         _doubles(classes, width),
     )
     flat = np.zeros(groups * classes * layout.size + width)
-    collecting.collect(layout.blocks, gaussians, frames, *posteriors, slots, flat)
+    collecting.collect(layout.blocks, gaussians, by_frame(tracks), *posteriors, slots, flat)
     return flat[:-width].reshape(groups, classes, layout.size)
 
 

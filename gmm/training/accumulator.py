@@ -1,0 +1,119 @@
+"""Summing posteriors and frames for re-estimation."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.arrays import Array, is_tensor, to_numpy
+from gmm.backend import Alignment, Backend, Pruning, get_backend
+from gmm.graphs import kernels
+from gmm.model import AcousticModel
+from gmm.native.types import Float2, Int1, aligned, padded
+from gmm.passes import plan, run_pass
+from gmm.utterances import Batch, Utterance, by_frame
+from htkio.accumulators import Accumulators
+from htkio.errors import warn
+
+
+class Contribution(NamedTuple):
+    """A batch made ready to be summed, which is work that threads can share."""
+
+    batch: Batch
+    alignment: Alignment
+    frames: Float2
+    """[frame, column], as the Gaussians being trained see them"""
+    columns: Int1
+    """[component]"""
+
+    @classmethod
+    def of(cls, space: AcousticModel, batch: Batch, alignment: Alignment) -> "Contribution":
+        return cls(batch, alignment, by_frame(space.project(batch.tracks)), space.component_columns)
+
+
+def _pool(values: Array, rows: NDArray[np.integer], into: NDArray[np.float64]) -> None:
+    if np.bincount(rows).max(initial=0) > 1:
+        np.add.at(into, rows, values)
+    else:
+        into[rows] = values
+
+
+class Accumulator:
+    """Running sums in float64. Batches must be added from one thread, which fixes their order."""
+
+    def __init__(self, model: AcousticModel, updates: str, backend: Backend) -> None:
+        self.model, self.sums = model, Accumulators.zeros(model.source, updates)
+        count, size = model.means.shape
+        rows = size if self.sums.covariance_sums.ndim == 3 else 1
+        self.means = aligned(count, padded(size))
+        self.means[:, :size] = model.means
+        self.gaussian = np.maximum(model.source.mixtures.gaussian, 0)
+        shapes = (len(self.gaussian),), self.means.shape, (count, rows, padded(size))
+        self.running: list[Array] = [
+            backend.asarray(aligned(*shape, dtype=np.float64)) for shape in shapes
+        ]
+
+    def add(self, contribution: Contribution) -> None:
+        batch, (log_likelihoods, (_, *entries), arc_counts), frames, columns = contribution
+        sums, graphs, aligned_ones = self.sums, batch.graphs, np.isfinite(log_likelihoods)
+        sums.log_likelihood += float(log_likelihoods[aligned_ones].sum())
+        sums.frames += int(np.diff(batch.starts)[aligned_ones].sum())
+        np.add.at(
+            sums.examples, graphs.hmms[np.repeat(aligned_ones, np.diff(graphs.label_starts))], 1
+        )
+        if arc_counts.size:
+            kernels.count_transitions(self.model.topology, graphs, arc_counts, sums.transitions)
+        if is_tensor(entries[0]):
+            from gmm.tensor.sums import sum_frames
+
+            sum_frames(self.gaussian, columns, self.means, frames, entries, self.running)
+        else:
+            kernels.sum_frames(self.gaussian, columns, self.means, frames, *entries, *self.running)
+
+    def totals(self) -> Accumulators:
+        """With the sums of tied Gaussians pooled."""
+        source, sums, size = self.model.source, self.sums, self.model.means.shape[1]
+        counts, first, second = map(to_numpy, self.running)
+        occupancy = np.bincount(self.gaussian, counts, len(first))
+        # A vector may read past a narrow stream, into the next one's columns.
+        inside = np.arange(size) < source.mean_widths[source.gaussians.mean, None]
+        if sums.covariance_sums.ndim == 3:
+            second = second[:, :, :size] * (inside[:, :, None] & inside[:, None])
+        else:
+            second = second[:, 0, :size] * inside
+        sums.components, sums.mixtures = (
+            counts,
+            np.add.reduceat(counts, source.mixtures.starts[:-1]),
+        )
+        for values, rows, into in (
+            (occupancy, source.gaussians.mean, sums.mean_counts),
+            (first[:, :size] * inside, source.gaussians.mean, sums.mean_sums),
+            (occupancy, source.covariance_rows, sums.covariance_counts),
+            (second, source.covariance_rows, sums.covariance_sums),
+        ):
+            into[:] = 0
+            _pool(values, rows, into)
+        return sums
+
+
+def accumulate(
+    model: AcousticModel,
+    utterances: Iterable[Utterance],
+    updates: str = "tmvw",
+    *,
+    backend: Backend | None = None,
+    pruning: Pruning = Pruning(),
+) -> Accumulators:
+    """One pass of forward-backward. Utterances that cannot be aligned are skipped with a warning."""
+    backend = backend or get_backend()
+    accumulator = Accumulator(model, updates, backend)
+    work = plan(utterances, backend, lambda _: (model, None))
+    batches = run_pass(
+        work, lambda _, *aligned: Contribution.of(model, *aligned), backend, pruning, "t" in updates
+    )
+    for outcomes, contribution in batches:
+        accumulator.add(contribution)
+        for outcome in (outcome for outcome in outcomes if not outcome.aligned):
+            warn(f"skipped {outcome.name}: {outcome.failure}")
+    return accumulator.totals()

@@ -1,0 +1,88 @@
+"""Which files a tool saves a model set in: as it was loaded, but in another folder."""
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from htkio.config import Config
+from htkio.errors import HTKError
+from htkio.files import rename
+from htkio.macros.emitter import Emitter
+from htkio.macros.write_models import ModelWriter
+from htkio.models import ModelSet
+
+
+class Saving(NamedTuple):
+    folder: str | None = None
+    """By default macro files replace their sources, and other files go in the current folder."""
+    binary: bool = False
+    order: str = ">"
+    distinct: bool = False
+    """Whether models that came from files of their own go back into such files."""
+    extension: str | None = None
+    """For those files."""
+    orphanage: str = "newMacros"
+    """Otherwise they join the last macro file, or this one if there is none."""
+    dropped: str = "br"
+    """Macro types that HTK leaves out."""
+
+    @classmethod
+    def from_config(
+        cls, config: Config, folder: str | None, binary: bool, extension: str | None = None
+    ) -> "Saving":
+        settings = config.module("HMODEL")
+        dropped = "b" * (not settings.flag("SAVEBASECLASS")) + "r" * (
+            not settings.flag("SAVEREGTREE")
+        )
+        binary = binary or config.module("HMODEL", "HEREST", "HCOMPV").flag("SAVEBINARY")
+        orphanage = settings.text("ORPHANMACFILE", "newMacros")
+        return cls(
+            folder,
+            binary,
+            config.write_order,
+            settings.flag("KEEPDISTINCT"),
+            extension,
+            orphanage,
+            dropped,
+        )
+
+    def paths(self, models: ModelSet, mmf_extension: str | None = None) -> list[str]:
+        """The output for each of `models.files`."""
+        paths = [
+            rename(path, self.folder, mmf_extension) for path in models.files[: models.macro_files]
+        ]
+        shared = paths[-1] if paths else rename(self.orphanage, self.folder, mmf_extension)
+        own_names = {macro.file: name for name, macro in models.macros["h"].items()}
+        for file in range(models.macro_files, len(models.files)):
+            name = os.path.basename(own_names[file]) + (
+                f".{self.extension}" if self.extension else ""
+            )
+            paths.append(os.path.join(self.folder or "", name) if self.distinct else shared)
+        separate = paths if self.distinct else paths[: models.macro_files]
+        if len(set(separate)) < len(separate):
+            clash = next(path for path in separate if separate.count(path) > 1)
+            raise HTKError(7011, f"two of the model files would both be saved as {clash}")
+        return paths
+
+    def files(
+        self, models: ModelSet, mmf_extension: str | None = None
+    ) -> Iterator[tuple[str, bytes]]:
+        """Like HTK, this leaves out unlisted models, but not from a file that it is replacing."""
+        paths, listed = self.paths(models, mmf_extension), set(models.logical.values())
+        writer = ModelWriter(Emitter(self.binary, self.order), models)
+        for path in dict.fromkeys(paths):
+            sources = {file for file, own in enumerate(paths) if own == path}
+            in_place = any(
+                os.path.realpath(models.files[file]) == os.path.realpath(path) for file in sources
+            )
+            macros = [
+                (letter, name, macro.value)
+                for letter, named in models.macros.items()
+                for name, macro in named.items()
+                if macro.file in sources
+                and (
+                    in_place
+                    or (macro.value in listed if letter == "h" else letter not in self.dropped)
+                )
+            ]
+            yield path, writer.format(macros)
