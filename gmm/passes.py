@@ -12,6 +12,8 @@ from gmm.parallel import ordered_map
 from gmm.utterances import Batch, Utterance, split_into_batches
 
 Reduced = TypeVar("Reduced")
+Aligning = Callable[[Utterance], AcousticModel]
+"""Gives the model, perhaps adapted, that is to align an utterance."""
 
 
 class Outcome(NamedTuple):
@@ -60,6 +62,12 @@ def plan(
         setting = prepare(value)
         for batch in split_into_batches(run, backend.batch_states):
             yield Work(batch, *setting)
+
+
+def plan_under(
+    aligning: Aligning, utterances: Iterable[Utterance], backend: Backend
+) -> Iterator[Work]:
+    return plan(utterances, backend, lambda model: (model,), aligning)
 
 
 def run_pass(

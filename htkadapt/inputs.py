@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 
 from htkadapt.variables import check_variables
-from htkio import Config, LabelStore, MacroFinder, read_config, read_models
+from htkio import Config, HTKError, LabelStore, MacroFinder, apply_mask, read_config, read_models
 from htkio.features import configured_transform
+from htkio.files import rename
 
 
 def load_config(paths: Sequence[str]) -> Config:
@@ -48,3 +49,12 @@ def load_models(
     elif isinstance(named, str) and named not in models.macros["j"]:
         models.options.input_transform = finder.find("j", named)
     return finder
+
+
+def transform_name(mask: str, file: str, extension: str | None) -> str:
+    """The macro and file name of the transform for this file's speaker."""
+    speaker = apply_mask(mask, file)
+    name = rename(os.path.basename(speaker), extension=extension)
+    if not name.strip("."):
+        raise HTKError(999, f"the mask {mask} gives no speaker name for {file}; it needs % signs")
+    return name

@@ -1,14 +1,14 @@
 """Passes over speech that end in statistics or transforms."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel, Alignment, Backend, Batch, Pruning, Utterance, get_backend
 from gmm.arrays import Array, namespace
-from gmm.passes import Outcome, Work, plan, run_pass
+from gmm.passes import Aligning, Outcome, Work, plan_under, run_pass
 from htkio import AdaptationTransform, HTKError
 from htkio.errors import some_of, warn
 from mllr.applying import apply_transform
@@ -46,6 +46,10 @@ class Segments:
     """[class]: one frame's worth of data that calls for the identity"""
     second_halves: Statistics | None = None
     """[segment, class]: the part of `statistics` that is from each segment's second half"""
+    min_frames: float = 0.0
+    """A transform needs more than this, or its classes fall back on an ancestor or the identity."""
+    parent: str | None = None
+    """The models' own transform, which applies before any that these statistics give."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -55,11 +59,17 @@ class Segments:
         statistics: Statistics,
         prior_frames: float = 0.0,
         sweeps: Sweeps = CONVERGED,
-        min_frames: float = 0.0,
     ) -> Estimate:
         """Transforms for [cluster, class] sums of these statistics, drawn toward the identity."""
         prior = self.prior * prior_frames if prior_frames else None
-        return estimate(statistics, self.classes, sweeps, min_frames, prior)
+        return estimate(statistics, self.classes, sweeps, self.min_frames, prior)
+
+    def records(self, result: Estimate) -> list[AdaptationTransform]:
+        """Each cluster's transform as HTK stores it."""
+        return [
+            replace(to_record(result, at, self.statistics.layout, self.classes), parent=self.parent)
+            for at in range(len(result.nodes))
+        ]
 
 
 def gather(
@@ -106,6 +116,7 @@ def gather(
             collector.classes,
             Statistics(backend.asarray(identity_prior(collector).values), collector.layout),
             join(-1, collector.layout) if halves and not at else None,
+            parent=collector.space.source.options.parent_transform,
         )
         for at, collector in enumerate(collectors)
     ]
@@ -117,6 +128,8 @@ def accumulate(
     layout: Layout | None = None,
     classes: Classes | None = None,
     *,
+    min_frames: float = 0.0,
+    aligning: Aligning | None = None,
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
     on_progress: Callable[[int], None] = lambda segments: None,
@@ -124,13 +137,9 @@ def accumulate(
     """Align each utterance once and keep its statistics, by default for block-diagonal CMLLR."""
     backend = backend or get_backend()
     collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
-    return gather(
-        plan(utterances, backend, lambda _: (model, None)),
-        [collector],
-        backend,
-        pruning,
-        on_progress,
-    )[0]
+    work = plan_under(aligning or (lambda _: model), utterances, backend)
+    [segments] = gather(work, [collector], backend, pruning, on_progress)
+    return replace(segments, min_frames=min_frames)
 
 
 def warn_of_identities(names: Sequence[str], nodes: NDArray[np.intp]) -> None:
@@ -177,16 +186,13 @@ def adapt(
             adapted = (
                 apply_transform(model, transforms[name], collector.classes) if transforms else model
             )
-            yield from plan(utterances, backend, lambda _, adapted=adapted: (adapted, None))  # type: ignore[misc]
+            yield from plan_under(lambda _, own=adapted: own, utterances, backend)  # type: ignore[misc]
 
     for _ in range(passes):
         [segments] = gather(work(), [collector], backend, pruning)
         history.append(float(segments.log_likelihoods.sum()))
         pooled = segments.statistics.pool(labels, len(speakers))
-        result = segments.estimate(pooled, prior_frames, sweeps, min_frames)
-        transforms = {
-            name: to_record(result, at, collector.layout, collector.classes)
-            for at, name in enumerate(speakers)
-        }
+        result = replace(segments, min_frames=min_frames).estimate(pooled, prior_frames, sweeps)
+        transforms = dict(zip(speakers, segments.records(result), strict=True))
     warn_of_identities(list(speakers), result.nodes)
     return transforms, history

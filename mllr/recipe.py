@@ -5,6 +5,7 @@ from typing import NamedTuple
 from htkio import Config, HTKError
 from mllr.classes import Classes, ClassFinder
 from mllr.layout import KINDS, Layout
+from mllr.passes import default_layout
 from mllr.solving import Sweeps
 
 
@@ -27,9 +28,17 @@ class Recipe(NamedTuple):
 
     @classmethod
     def from_config(
-        cls, config: Config, finder: ClassFinder, kinds: tuple[str, ...] = KINDS
+        cls,
+        config: Config,
+        finder: ClassFinder,
+        kinds: tuple[str, ...] = KINDS,
+        like_herest: bool = True,
     ) -> "Recipe":
-        """TRANSKIND must be one of `kinds`, and is the first by default."""
+        """TRANSKIND must be one of `kinds`, and is the first by default.
+
+        Unless `like_herest`, the defaults are those of the figure of merit: a block for each order
+        of derivative, classes only if they are named, and a threshold only if there are several.
+        """
         settings = config.module("HADAPT")
         kind = settings.choice("TRANSKIND", *kinds)
         centred = kind in ("MLLRCOV", "SEMIT")
@@ -45,17 +54,18 @@ class Recipe(NamedTuple):
             if own("REGTREE") not in settings:
                 raise HTKError(999, "ADAPTKIND = TREE needs a REGTREE")
             classes = finder.tree(settings.text(own("REGTREE")))
-        elif own("BASECLASS") in settings or finder.finder.has("b", "global"):
+        elif own("BASECLASS") in settings or (like_herest and finder.finder.has("b", "global")):
             classes = finder.base(settings.text(own("BASECLASS"), "global"))
         else:
             classes = Classes.single(finder.model)
-        blocks = settings.get(
-            own("BLOCKSIZE"), finder.model.source.options.stream_widths[:1], _block_sizes
-        )
+        widths = finder.model.source.options.stream_widths
+        usual = widths[:1] if like_herest else default_layout(finder.model).block_sizes
+        blocks = settings.get(own("BLOCKSIZE"), usual, _block_sizes)
+        threshold = 1000 * (like_herest or len(classes) > len(widths))
         return cls(
             Layout("MLLRCOV" if centred else kind, blocks, bias),
             classes,
             Sweeps(settings.integer("MAXXFORMITER", 10)),
-            max(settings.number(own("SPLITTHRESH"), 1000), 0),
+            max(settings.number(own("SPLITTHRESH"), threshold), 0),
             variances,
         )

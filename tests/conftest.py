@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,10 @@ class Finished(NamedTuple):
     status: int
     out: str
     err: str
+
+
+def scores(printed):
+    return [float(score) for score in re.findall(r"per frame = (\S+)", printed)]
 
 
 @pytest.fixture

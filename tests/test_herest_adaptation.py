@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import htkio
+from tests.conftest import scores
 
 DATA = "-T 1 -C plp.cfg -C adapt.cfg -I phones.mlf -H models.mmf -u a -h */demo_%%* -J ."
 HEREST = f"HERest {DATA} -K out x -S show.scp -c 10.0"
@@ -41,10 +42,6 @@ def matrices(folder):
     return np.array(
         [np.c_[t.matrix, t.offset] for record in records for t in record.transform_set.transforms]
     )
-
-
-def scores(printed):
-    return [float(score) for score in re.findall(r"per frame = (\S+)", printed)]
 
 
 @pytest.mark.parametrize(

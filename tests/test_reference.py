@@ -17,7 +17,10 @@ def speech(shared, monkeypatch):
 
 @pytest.mark.parametrize(
     ("backend", "cases"),
-    [("cpu", "adapt"), ("torch", "adapt.cmllr-per-segment adapt.first-files-only")],
+    [
+        ("cpu", "adapt classes train"),
+        ("torch", "adapt.cmllr-per-segment classes.base-classes train.three-streams"),
+    ],
 )
 def test_conformance(shared, monkeypatch, backend, cases):
     monkeypatch.setenv("HTKADAPT_BACKEND", backend)

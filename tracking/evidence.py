@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
-from gmm.passes import plan
+from gmm.passes import Aligning, plan_under
 from gmm.utterances import load_features
 from mllr import Classes, Layout, Segments, default_layout
 from mllr.collecting import Collector
@@ -78,18 +78,20 @@ def observe(
     layout: Layout | None = None,
     classes: Classes | None = None,
     *,
+    min_frames: float = 0.0,
+    aligning: Aligning | None = None,
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
     on_progress: Callable[[int], None] = lambda segments: None,
 ) -> Evidence:
-    """`layout` and `classes` shape the transforms that the figure of merit is for."""
+    """`layout`, `classes` and `min_frames` shape the transforms that the figure of merit is for."""
     backend, single = backend or get_backend(), Classes.single(model)
     usual = {kind: (default_layout(model, kind), single) for kind in ("CMLLR", "MLLRMEAN")}
     main = layout or default_layout(model), classes or single
     loud = usual["MLLRMEAN"][0], _loudness_classes(model, single)
     wanted = list(dict.fromkeys([main, *usual.values(), loud]))
     collectors = [Collector(model, *request) for request in wanted]
-    work = plan(utterances, backend, lambda _: (model, None))
+    work = plan_under(aligning or (lambda _: model), utterances, backend)
     found = dict(
         zip(
             wanted,
@@ -109,5 +111,9 @@ def observe(
     moments = Moments.of(load_features(model, utterance) for utterance in utterances)
     sizes = default_layout(model).block_sizes * len(single)
     return Evidence(
-        found[main], {kind: found[key] for kind, key in usual.items()}, voices, moments, sizes
+        replace(found[main], min_frames=min_frames),
+        {kind: found[key] for kind, key in usual.items()},
+        voices,
+        moments,
+        sizes,
     )

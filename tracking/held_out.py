@@ -22,9 +22,7 @@ def _gains(
         part = slice(start, start + merit.batch)
         halves = whole[part] - second[part], second[part]
         for seen, unseen in halves, halves[::-1]:
-            transforms = merit.segments.estimate(
-                seen, prior_frames, merit.sweeps, merit.min_frames
-            ).transforms
+            transforms = merit.segments.estimate(seen, prior_frames, merit.sweeps).transforms
             total[part] += to_numpy(
                 ((coefficients(transforms, layout) - unadapted) * unseen.values).sum((1, 2))
             )

@@ -36,10 +36,8 @@ def membership(labels: Labels) -> NDArray[np.bool_]:
 class Merit:
     """Scores sets of one group of segments. It remembers them, so that none is solved twice."""
 
-    def __init__(
-        self, segments: Segments, sweeps: Sweeps = CONVERGED, min_frames: float = 0.0
-    ) -> None:
-        self.segments, self.sweeps, self.min_frames = segments, sweeps, min_frames
+    def __init__(self, segments: Segments, sweeps: Sweeps = CONVERGED) -> None:
+        self.segments, self.sweeps = segments, sweeps
         self._known: dict[bytes, float] = {}
 
     def __len__(self) -> int:
@@ -52,7 +50,7 @@ class Merit:
         return max(_NUMBERS_PER_SOLVE // (statistics.shape[1] * statistics.layout.size), 1)
 
     def estimate(self, statistics: Statistics) -> Estimate:
-        return self.segments.estimate(statistics, 0, self.sweeps, self.min_frames)
+        return self.segments.estimate(statistics, 0, self.sweeps)
 
     def _solve(self, statistics: Statistics) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
         parts = (statistics[at : at + self.batch] for at in range(0, len(statistics), self.batch))

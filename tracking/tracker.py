@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from htkio import AdaptationTransform, HTKError
 from htkio.errors import warn
-from mllr import to_record
 from mllr.passes import warn_of_identities
 from mllr.priors import PRIOR_FRAMES
 from tracking.evidence import Evidence
@@ -62,16 +61,11 @@ def _finish(
             f"only {count} clusters, not {limits.fewest}, are left once each has the least speech asked for"
         )
     names = cluster_names(count)
-    result = segments.estimate(
-        segments.statistics.pool(labels), prior_frames, merit.sweeps, merit.min_frames
-    )
+    result = segments.estimate(segments.statistics.pool(labels), prior_frames, merit.sweeps)
     warn_of_identities(names, result.nodes)
-    records = (
-        to_record(result, at, segments.statistics.layout, segments.classes) for at in range(count)
-    )
     return Tracking(
         labels,
-        dict(zip(names, records, strict=True)),
+        dict(zip(names, segments.records(result), strict=True)),
         history,
         held_out_gains(merit, labels, prior_frames),
         tree,

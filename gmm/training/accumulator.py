@@ -11,7 +11,7 @@ from gmm.backend import Alignment, Backend, Pruning, get_backend
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
 from gmm.native.types import Float2, Int1, aligned, padded
-from gmm.passes import plan, run_pass
+from gmm.passes import plan_under, run_pass
 from gmm.utterances import Batch, Utterance, by_frame
 from htkio.accumulators import Accumulators
 from htkio.errors import warn
@@ -108,7 +108,7 @@ def accumulate(
     """One pass of forward-backward. Utterances that cannot be aligned are skipped with a warning."""
     backend = backend or get_backend()
     accumulator = Accumulator(model, updates, backend)
-    work = plan(utterances, backend, lambda _: (model, None))
+    work = plan_under(lambda _: model, utterances, backend)
     batches = run_pass(
         work, lambda _, *aligned: Contribution.of(model, *aligned), backend, pruning, "t" in updates
     )

@@ -42,19 +42,30 @@ def add_data(parser: ArgumentParser) -> None:
     add("--hmm-list", metavar="LIST", help="default: every model under its own name")
     add("-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)")
 
-    add = parser.add_argument_group("transforms").add_argument
+    add = parser.add_argument_group(
+        "transforms (these override the HADAPT variables in CONFIG)"
+    ).add_argument
     add(
         "--transform",
         choices=["data", "model"],
-        default="data",
         help="data-based (CMLLR, the default) or model-based (MLLRMEAN)",
     )
     add(
         "--blocks",
         type=_blocks,
-        default="orders",
         help="orders (of derivative, the default), full, diagonal, or sizes such as 13,26",
     )
+    add("--classes", metavar="NAME", help="base classes: a transform for each")
+    add("--tree", metavar="NAME", help="a regression tree")
+    add(
+        "--threshold",
+        metavar="FRAMES",
+        type=amount,
+        help="that a transform needs (default: 1000 with several classes, or else 0)",
+    )
+    add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
+    add("-a", dest="input_extension", metavar="EXT", help="align under the transform SPEAKER.EXT")
+    add("--mask", default="*.%%%", help="finds SPEAKER in a file name, as HERest's -h does")
     add_backend(parser)
 
 

@@ -3,15 +3,17 @@
 import math
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TypeVar
 
 import mllr
-from gmm import AcousticModel, Pruning, get_backend, read_utterances
-from htkadapt.inputs import load_config, load_labels
+from gmm import AcousticModel, Pruning, Utterance, get_backend, read_utterances
+from htkadapt.inputs import load_config, load_labels, load_models, transform_name
 from htkadapt.progress import progress
-from htkio import FeatureLoader, HTKError, ScriptEntry, read_models, read_script
+from htkio import Config, FeatureLoader, HTKError, ScriptEntry, read_script
+from htkio.config import Setting
 from htkio.parameters import read_header
+from mllr.recipe import Recipe
 from tracking.evidence import Evidence, observe
 from tracking.tables import segment_names
 from tracking.timeline import Turn, locate
@@ -43,33 +45,55 @@ class Data:
         rows = zip(self.entries, self.names, frames, strict=True)
         return [locate(entry, name, count, self.period) for entry, name, count in rows]
 
-    def _layout(self, model: AcousticModel) -> mllr.Layout:
-        layout = mllr.default_layout(model, _KINDS[self.options.transform])
+    def _recipe(self, adapter: mllr.Adapter) -> Recipe:
+        """The arguments override the configuration, which overrides our defaults."""
+        options, usual = self.options, mllr.default_layout(adapter.model)
         named = {
-            "orders": layout.block_sizes,
-            "full": (layout.width,),
-            "diagonal": (1,) * layout.width,
+            "orders": usual.block_sizes,
+            "full": (usual.width,),
+            "diagonal": (1,) * usual.width,
         }
-        return mllr.Layout(layout.kind, named.get(self.options.blocks, self.options.blocks))
+        if options.tree and options.classes:
+            raise HTKError(5020, "give either --classes or --tree, which names its own classes")
+        sizes = named.get(options.blocks, options.blocks)
+        given = {
+            "TRANSKIND": _KINDS.get(options.transform),
+            "BLOCKSIZE": sizes and f"IntVec {len(sizes)} {' '.join(map(str, sizes))}",
+            "ADAPTKIND": "TREE" if options.tree else options.classes and "BASE",
+            "REGTREE": options.tree,
+            "BASECLASS": options.classes,
+            "SPLITTHRESH": options.threshold,
+        }
+        settings = (Setting("HADAPT", n, str(v)) for n, v in given.items() if v is not None)
+        config = Config([*self.config.settings, *settings])
+        return Recipe.from_config(
+            config, adapter.classes, tuple(_KINDS.values()), like_herest=False
+        )
 
     def _run(self, gather: Callable[..., Result]) -> Result:
         options = self.options
         if not options.mmfs:
             raise HTKError(5020, "give the models with -H")
         backend = get_backend(options.backend, options.device)
-        model = AcousticModel.of(
-            read_models(options.mmfs, options.hmm_list, order=self.config.read_order)
-        )
+        finder = load_models(self.config, options.mmfs, options.hmm_list, options.search)
+        adapter = mllr.Adapter(AcousticModel.of(finder.models), finder)
+        recipe, adapt = self._recipe(adapter), lru_cache(maxsize=16)(adapter.adapt)
         labels = load_labels(self.config, options.mlfs, options.label_folder)
         utterances = list(read_utterances(self.entries, self.loader, labels))
-        pruning = Pruning(options.beam or math.inf)
+
+        def adapted(utterance: Utterance) -> AcousticModel:
+            return adapt(transform_name(options.mask, utterance.name, options.input_extension))
+
         with progress("aligning", len(utterances)) as advance:
             return gather(
-                model,
+                adapter.adapt(),
                 utterances,
-                self._layout(model),
+                recipe.layout,
+                recipe.classes,
+                min_frames=recipe.min_frames,
+                aligning=adapted if options.input_extension else None,
                 backend=backend,
-                pruning=pruning,
+                pruning=Pruning(options.beam or math.inf),
                 on_progress=advance,
             )
 

@@ -4,8 +4,9 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from htkadapt.htk.alignment import Aligner, transform_name
+from htkadapt.htk.alignment import Aligner
 from htkadapt.htk.tool import Tool
+from htkadapt.inputs import transform_name
 from htkio import AdaptationTransform, HTKError, ScriptEntry, apply_mask
 from htkio.errors import warn
 from htkio.files import write_together

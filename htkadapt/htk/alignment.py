@@ -9,22 +9,13 @@ from typing import Any, TypeVar
 from gmm import AcousticModel, Alignment, Batch, Pruning, get_backend, read_utterances
 from gmm.passes import Outcome, Work, plan, run_pass
 from htkadapt.htk.tool import Tool
-from htkadapt.inputs import load_models
-from htkio import FeatureLoader, HTKError, MacroFinder, ModelSet, ScriptEntry, apply_mask
+from htkadapt.inputs import load_models, transform_name
+from htkio import FeatureLoader, HTKError, MacroFinder, ModelSet, ScriptEntry
 from htkio.errors import warn
 from htkio.files import rename
 from mllr import Adapter
 
 Reduced = TypeVar("Reduced")
-
-
-def transform_name(mask: str, file: str, extension: str | None) -> str:
-    """The macro and file name of the transform for this file's speaker."""
-    speaker = apply_mask(mask, file)
-    name = rename(os.path.basename(speaker), extension=extension)
-    if not name.strip("."):
-        raise HTKError(999, f"the mask {mask} gives no speaker name for {file}; it needs % signs")
-    return name
 
 
 def _load_guide(tool: Tool, models: ModelSet) -> Adapter | None:
