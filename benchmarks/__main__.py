@@ -13,15 +13,17 @@ from benchmarks.measure import measure
 def row(case: Case, speech: Path, runs: int) -> str:
     htk = os.environ.get("HTK_BIN")
     with tempfile.TemporaryDirectory() as out:
-        ours = measure(
-            [str(Path(sys.executable).with_name("htkadapt")), *case.ours.format(out=out).split()],
-            speech,
-            runs,
-        )
-        peer = "| | "
+
+        def words(line: str) -> list[str]:
+            return [word.format(out=out, here=Path(__file__).parent) for word in line.split()]
+
+        program = str(Path(sys.executable).with_name("htkadapt"))
+        if case.setup:
+            measure([program, *words(case.setup)], speech, 0)
+        ours, peer = measure([program, *words(case.ours)], speech, runs), "| | "
         if htk and case.theirs:
-            tool, *words = case.theirs.format(out=out).split()
-            theirs = measure([str(Path(htk, tool).resolve()), *words], speech, runs).seconds
+            tool, *rest = words(case.theirs)
+            theirs = measure([str(Path(htk, tool).resolve()), *rest], speech, runs).seconds
             count = f"{case.repeats} × " * (case.repeats > 1)
             peer = f"| {count}{theirs:.2f} | {case.repeats * theirs / ours.seconds:.1f}× "
     return f"| {case.name} | {ours.seconds:.2f} | {ours.megabytes:.0f} {peer}|"

@@ -11,6 +11,8 @@ class Case(NamedTuple):
     """HTK's command for the same job, if it has one."""
     repeats: int = 1
     """How many times HTK would have to run its command."""
+    setup: str | None = None
+    """A command of ours that makes the inputs."""
 
 
 def herest(script: str, job: str, model: str = "tri8.bin", beam: str = "-t 250 150 1000") -> str:
@@ -20,8 +22,8 @@ def herest(script: str, job: str, model: str = "tri8.bin", beam: str = "-t 250 1
     )
 
 
-def drop_in(name: str, line: str) -> Case:
-    return Case(name, line, line)
+def drop_in(name: str, line: str, setup: str | None = None) -> Case:
+    return Case(name, line, line, setup=setup)
 
 
 def data(script: str) -> str:
@@ -36,6 +38,8 @@ def adapt(config: str) -> str:
 
 
 CMLLR = adapt("cmllr-block")
+TREE = adapt("mllrmean-block") + " -C {here}/tree.cfg"
+SAT = "-a -J {out} x -E {out} x -M {out}"
 SHOW1 = " ".join(
     f"reference/clusterings/show1.{name}.tsv"
     for name in ("one", "gender", "condition", "speaker", "each")
@@ -49,6 +53,10 @@ CASES = [
     drop_in("CMLLR, all, no beam", herest("all", CMLLR, beam="")),
     drop_in("Full CMLLR, all", herest("all", adapt("cmllr-full"))),
     drop_in("MLLRMEAN, all", herest("all", adapt("mllrmean-block"))),
+    drop_in("MLLRMEAN tree, large", herest("large", TREE)),
+    drop_in("Re-estimation, large", herest("large", "-M {out}")),
+    drop_in("Re-estimation, large, binary", herest("large", "-B -M {out}")),
+    drop_in("SAT, large", herest("large", SAT), setup=herest("all", CMLLR)),
     Case(
         "fom, five clusterings of show 1", f"fom {data('show1')} {SHOW1}", herest("show1", CMLLR), 5
     ),

@@ -13,7 +13,7 @@ models=(-H "$work/hmm/macros" -H "$work/hmm/hmmdefs")
 herest() {
     local stage=$1
     shift
-    HERest -T 1 -C "$config" -S "$list" -I "$labels" -t 600 300 3000 "${models[@]}" \
+    HERest -T 1 -C "$config" -S "$list" -I "$labels" -t 1500 500 3000 "${models[@]}" \
         -J "$work" -h "$mask" "$@" "$hmms" 2>>"$work/warnings" |
         awk -v stage="$stage" '/average log prob/ { print stage "\t" $10 }'
 }

@@ -1,6 +1,6 @@
 """A model set packed for computation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -148,14 +148,27 @@ class AcousticModel:
             gaussian,
             self.component_columns,
             constant,
-            self._whitening(),
+            self.whitening,
             not self.is_diagonal,
         )
 
-    def _whitening(self) -> NDArray[np.float32]:
+    def seen_through(
+        self, views: NDArray[np.float64], view_of: NDArray[np.int32], gconsts: NDArray[np.float64]
+    ) -> "AcousticModel":
+        """The same Gaussians with other views, sharing the largest of their tables."""
+        model = replace(self, views=views, view_of=view_of, gconsts=gconsts)
+        vars(model)["whitening"] = self.whitening
+        return model
+
+    @cached_property
+    def whitening(self) -> NDArray[np.float32]:
+        """As `Densities` describes it."""
         scales = np.sqrt(self.precisions)
         if self.is_diagonal:
-            return np.stack([scales, -scales * self.means], axis=2)
+            table = np.empty((*scales.shape, 2), np.float32)
+            table[..., 0] = scales
+            np.multiply(np.negative(scales, out=scales), self.means, out=table[..., 1])
+            return table
         source, size = self.source, scales.shape[1]
         full = source.gaussians.full
         factors = np.linalg.cholesky(source.padded_inverse_covariances()).swapaxes(1, 2)

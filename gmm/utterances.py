@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gmm.arrays import Array, starts_of, to_numpy
-from gmm.graphs import Graphs, build_graphs
+from gmm.graphs import Graphs, build_graphs, kernels
 from gmm.model import AcousticModel
 from gmm.native.types import Float2, Int1, padded
 from htkio import FeatureLoader, HTKError, LabelStore, ModelSet, Parameters, ScriptEntry
@@ -64,7 +65,7 @@ def _hmm_numbers(model: AcousticModel, utterance: Utterance) -> NDArray[np.int32
     if not len(utterance.labels):
         raise HTKError(7325, f"the transcription of {utterance.name} is empty")
     try:
-        return np.array([logical[label] for label in utterance.labels], np.int32)
+        return np.array(itemgetter(*utterance.labels)(logical), np.int32, ndmin=1)
     except KeyError:
         unknown = some_of(
             [label for label in dict.fromkeys(utterance.labels) if label not in logical]
@@ -108,7 +109,8 @@ def join_features(features: Sequence[NDArray[np.float32]]) -> tuple[Float2, Int1
 def by_frame(tracks: Float2) -> Float2:
     """[frame, coefficient], with spare frames so that whole vectors can be read from anywhere."""
     frames = np.empty((tracks.shape[1] + padded(len(tracks)), len(tracks)), np.float32)
-    frames[: tracks.shape[1]], frames[tracks.shape[1] :] = tracks.T, 0
+    frames[tracks.shape[1] :] = 0
+    kernels.transpose(np.ascontiguousarray(tracks), frames)
     return frames
 
 

@@ -93,6 +93,7 @@ def main(arguments: Sequence[str]) -> int:
 def run(*command: str) -> NoReturn:
     # Our own threads fill the processors; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.setswitchinterval(2e-4)  # a thread whose kernel has ended should soon start the next
     gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]

@@ -31,7 +31,7 @@ def read_text(path: StrPath, code: int = 5010) -> str:
     text = decode(read_bytes(path, code)).removeprefix("\ufeff")
     if "\0" in text:
         raise HTKError(code, f"{path} is binary or UTF-16, not text; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 @contextmanager

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import NamedTuple
+
+import numpy as np
 
 from htkio.errors import HTKError, place
 from htkio.files import StrPath, read_text, stem, write_atomically
@@ -67,10 +70,26 @@ def write_script(path: StrPath, entries: Iterable[ScriptEntry]) -> None:
     write_atomically(path, format_script(entries))
 
 
+def _plain_pairs(text: str) -> dict[str, str] | None:
+    """A long list in half the time, or None unless it is as HTK writes one and has no repeats."""
+    codes = np.frombuffer(text.encode(), np.uint8)
+    after = codes[codes <= ord(" ")]  # the separator that follows each word
+    words, last = text.split(), np.flatnonzero(after == ord("\n"))
+    first = np.concatenate([[0], last[:-1] + 1])
+    if len(words) != len(after) or len(last) < 2 or text[-1] != "\n" or (last - first).max() > 1:
+        return None
+    columns = (itemgetter(*column.tolist())(words) for column in (first, last))
+    models = dict(zip(*columns, strict=True))
+    return models if len(models) == len(last) else None
+
+
 def read_hmm_list(path: StrPath) -> dict[str, str]:
     """The physical model's name for each logical name."""
+    text = read_text(path, 7010)
+    if is_plain(text) and (plain := _plain_pairs(text)):
+        return plain
     models: dict[str, str] = {}
-    for number, words in enumerate(_lines(path, read_text(path, 7010)), 1):
+    for number, words in enumerate(_lines(path, text), 1):
         if len(words) > 2:
             raise HTKError(7060, f"{place(path, number)}: expected one or two model names")
         if words and models.setdefault(words[0], words[-1]) != words[-1]:

@@ -37,6 +37,8 @@ def split_words(line: str, where: str, escapes: bool = True) -> list[str]:
 
 def quote(name: str) -> str:
     """The name in double quotes. Bytes above 127 stay as they are, which HTK reads too."""
+    if _PLAIN.fullmatch(name) and '"' not in name:
+        return f'"{name}"'
     escaped = name.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + re.sub(r"[\0-\x1f\x7f]", lambda m: f"\\{ord(m[0]):03o}", escaped) + '"'
 

@@ -33,7 +33,7 @@ def _add_views(
     views = after[:, :, :-1] @ before
     views[:, :, -1] += after[:, :, -1]
     gconsts = model.gconsts - 2 * np.linalg.slogdet(maps[:, :, :-1])[1][choice]
-    return replace(model, views=views, view_of=view_of.astype(np.int32), gconsts=gconsts)
+    return model.seen_through(views, view_of.astype(np.int32), gconsts)
 
 
 def _dense(linear: LinearTransform, kind: str, width: int, name: str) -> NDArray[np.float64]:

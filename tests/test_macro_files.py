@@ -10,6 +10,7 @@ from htkadapt.commands.demo import SHOW
 from htkio import HTKError
 from htkio.items import select_components
 from htkio.macros.bulk import _decode_text
+from htkio.macros.decimals import format_decimals, parse_decimals
 from htkio.mmf import format_models, format_records
 from tests.oracles import random_toy
 
@@ -144,3 +145,13 @@ def test_transform_records_round_trip(tmp_path, binary):
 def test_models_that_htk_saved_are_rewritten_byte_for_byte(shared, name):
     path = shared / "speech" / "models" / name
     assert format_models(htkio.read_models(path), binary=name.endswith("bin")) == path.read_bytes()
+
+
+def test_decimals_are_those_of_printf():
+    bits = np.random.default_rng(0).integers(0, 2**32, 50_000, dtype=np.uint32).view(np.float32)
+    edges = [0, -0.0, 1e-45, 9.9999999, 0.00048828125, 1e10, 1e-5, 16777215, 3.4e38, 0.99999994]
+    table = np.float32([*edges, *bits[np.isfinite(bits)][:40_000]]).reshape(-1, 10)
+    lines = format_decimals(table)
+    assert lines == [b" %e" * 10 % tuple(row) + b"\n" for row in table.tolist()]
+    read = parse_decimals(b"".join(line[:-1] for line in lines))
+    np.testing.assert_allclose(read, table.ravel().astype(float), rtol=6e-7)

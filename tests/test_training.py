@@ -52,7 +52,9 @@ def test_one_state_gets_the_sample_moments(tmp_path, frames, backend, covariance
 
 
 def test_map_weighs_the_prior_against_the_data(tmp_path, frames, backend):
-    new = trained(one_state(tmp_path / "a", DIAGONAL), frames, backend, Rules("mv", prior_frames=10))
+    new = trained(
+        one_state(tmp_path / "a", DIAGONAL), frames, backend, Rules("mv", prior_frames=10)
+    )
     mean = (10 * np.array([1, -1]) + frames.sum(axis=0)) / 100
     np.testing.assert_allclose(new.means[0], mean, rtol=1e-5)
     variance = (10 * np.array([1, 2]) + ((frames - mean) ** 2).sum(axis=0)) / 100

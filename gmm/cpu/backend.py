@@ -24,7 +24,7 @@ def _scorer(model: AcousticModel, states: Int1, batch: Batch) -> Scorer:
 
 
 class CpuBackend:
-    batch_states = 2500
+    batch_states = 4000
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or thread_count()

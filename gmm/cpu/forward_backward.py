@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from gmm.cpu.scoring import ZERO, open_window, score_mixture, score_state
+from gmm.cpu.scoring import ZERO, open_window, prefetch_state, score_mixture, score_state
 from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis
 from gmm.graphs import Graphs
 from gmm.model import IMPOSSIBLE
@@ -72,6 +72,7 @@ def _score_nodes(
             for lane in range(LANES):
                 nodes.scores[lane, node] = nodes.scores[lane, twin]
         else:
+            prefetch_state(densities, scorer.states[node + 1])
             store(window.shares, 0, score_state(densities, window, state))
             for lane in range(LANES):
                 nodes.scores[lane, node] = window.shares[0, lane]

@@ -1,7 +1,7 @@
 """The kernels that `gmm` compiles into one object file."""
 
 from gmm.cpu.forward_backward import align
-from gmm.cpu.sums import sum_frames
+from gmm.cpu.sums import sum_frames, transpose
 from gmm.cpu.unrolling import count_transitions, measure_reach, unroll
 
-__all__ = ["align", "count_transitions", "measure_reach", "sum_frames", "unroll"]
+__all__ = ["align", "count_transitions", "measure_reach", "sum_frames", "transpose", "unroll"]

@@ -5,10 +5,11 @@ import numpy as np
 from gmm.cpu.workspace import Window
 from gmm.model import IMPOSSIBLE, Densities
 from gmm.native.compiler import inline, kernel
-from gmm.native.simd import Vector, exp, item, load, log, maximum, splat, store
+from gmm.native.simd import Vector, exp, item, load, log, maximum, prefetch, splat, store
 from gmm.native.types import LANES, Float2
 
 ZERO = np.float32(0)
+_PREFETCHED_LINES = 20
 
 
 @kernel
@@ -115,6 +116,16 @@ def score_mixture(
         store(window.shares, m * LANES, share)
         total += share
     return best, total
+
+
+@inline
+def prefetch_state(densities: Densities, state: int) -> None:
+    """Ask for the state's first few Gaussians; the processor follows on from there."""
+    first = item(densities.starts, state * densities.streams)
+    table = densities.whitening
+    origin = item(densities.gaussian, first) * table.shape[1] * table.shape[2]
+    for line in range(_PREFETCHED_LINES):
+        prefetch(table, origin + line * LANES)
 
 
 @inline

@@ -144,6 +144,30 @@ def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     return (types.void(array, offset, value), generate) if value.element == array.dtype else None
 
 
+@intrinsic
+def put(typing: Any, array: Any, offset: Any, value: Any) -> Any:
+    """The counterpart of `item`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        element = context.cast(builder, values[2], value, array.dtype)
+        builder.store(element, _address(context, builder, signature, values, array.dtype))
+
+    return types.void(array, offset, value), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element's cache line in. The offset need not be in bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, types.int8)
+        declared = ir.FunctionType(ir.VoidType(), [address.type, *[_INDEX] * 3])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.void(array, offset), generate
+
+
 def _fold(combine: Callable[..., Any]) -> Any:
     @intrinsic
     def fold(typing: Any, vector: Any) -> Any:

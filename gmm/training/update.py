@@ -150,7 +150,9 @@ def update(models: ModelSet, sums: Accumulators, rules: Rules = Rules()) -> Upda
         new.transitions = _transitions(models, sums.transitions, hmms)
     if "w" in rules.updates:
         new.mixtures = models.mixtures._replace(weight=_weights(models, sums, rules, chosen))
-    live = np.unique(models.mixtures.gaussian[chosen & (new.mixtures.weight > MIN_WEIGHT)])
+    live = np.flatnonzero(
+        np.bincount(models.mixtures.gaussian[chosen & (new.mixtures.weight > MIN_WEIGHT)])
+    )
 
     shifts = np.zeros(models.means.shape)
     if "m" in rules.updates:

@@ -12,12 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htkio.files import decode
+from htkio.macros.decimals import parse_decimals
 from htkio.macros.scanner import Scanner
 
 _SEPARATOR = b" 9.999999e+99"  # too large for float32, so never a model's own number
-_RECORD = np.dtype([("sign", "u1"), ("digits", "<u8"), ("exponent", "<u4")])
 _CHUNK = 1 << 15  # numbers decoded at a time, to stay in cache
-_POWERS = 10.0 ** (np.arange(-99, 100) - 6)
 _LINE = rb"([^\n]*+)\n"
 _MACRO_NAME = rb' "([^"\\\n]*+)"'
 
@@ -26,32 +25,10 @@ class Irregular(Exception):
     """Something that the fast lane took is wrong; reading token by token will say what."""
 
 
-def _decode_records(records: NDArray[np.void]) -> NDArray[np.float64]:
-    """Decode `±d.dddddde±dd` with whole-word arithmetic, eight characters at a time."""
-    digits = records["digits"] ^ np.uint64(int.from_bytes(b"0.000000", "little"))
-    exponent = records["exponent"] ^ np.uint32(int.from_bytes(b"e+00", "little"))
-    sign, exponent_sign = records["sign"].copy(), (exponent >> 8 & 0xFF).astype(np.uint8)
-    negative, small = sign == ord("-"), exponent_sign == ord("+") ^ ord("-")
-    # A byte is a digit if its high half is clear both before and after adding 6.
-    if (
-        np.bitwise_or.reduce(digits | (digits + 0x0606060606060006)) & 0xF0F0F0F0F0F0FFF0
-        or np.bitwise_or.reduce(exponent | (exponent + 0x06060000)) & 0xF0F000FF
-        or not ((negative | (sign == ord(" "))) & (small | (exponent_sign == 0))).all()
-    ):
-        raise Irregular
-    digits += (digits & 0xFF) * 0xFF  # the leading digit moves onto the point
-    digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
-    digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF
-    mantissa = (digits * 10000 + (digits >> 32)).astype(np.int32) * (1 - 2 * negative.view(np.int8))
-    power = ((exponent >> 16 & 0xFF) * 10 + (exponent >> 24)).astype(np.int8)
-    return mantissa * _POWERS.take((power * (1 - 2 * small.view(np.int8))).astype(np.intp) + 99)
-
-
 def _decode_text(text: bytes) -> NDArray[np.float64]:
-    fixed_width = text.replace(b" -", b"-")
     try:
-        return _decode_records(np.frombuffer(fixed_width, _RECORD))
-    except (ValueError, Irregular):
+        return parse_decimals(text)
+    except ValueError:
         try:
             return np.array(text.split(), np.float64)
         except ValueError:

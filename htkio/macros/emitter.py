@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from htkio.files import encode
+from htkio.macros.decimals import format_decimals
 from htkio.macros.keywords import CODES
 from htkio.strings import quote
 
 _MAX_REPEAT = 255
+_CHUNK = 1 << 16  # numbers formatted at a time, to stay in cache
 
 
 @lru_cache(maxsize=256)
@@ -33,15 +35,34 @@ class Emitter:
             self.parts.append(b"\n")
 
     def keyword(self, keyword: str, *integers: int, wide: bool = False, end: bytes = b"\n") -> None:
+        self.parts.append(self.encode_keyword(keyword, *integers, wide=wide, end=end))
+
+    def encode_keyword(
+        self, keyword: str, *integers: int, wide: bool = False, end: bytes = b"\n"
+    ) -> bytes:
         if self.binary:
             layout = f"{self.order}cB{len(integers)}{'hi'[wide]}"
-            self.parts.append(struct.pack(layout, b":", CODES[keyword], *integers))
-        else:
-            self.parts.append(b"<%b>" % keyword.encode() + b" %d" * len(integers) % integers + end)
+            return struct.pack(layout, b":", CODES[keyword], *integers)
+        return b"<%b>" % keyword.encode() + b" %d" * len(integers) % integers + end
 
     def macro(self, letter: str, name: str) -> None:
-        self.text(f"~{letter} {quote(name)}")
-        self.newline()
+        self.parts.append(self.encode_macro(letter, name))
+
+    def encode_macro(self, letter: str, name: str) -> bytes:
+        return encode(f"~{letter} {quote(name)}" + "\n" * (not self.binary))
+
+    def encode_rows(self, table: NDArray[np.floating]) -> list[bytes]:
+        """What `reals` would write for each row, found much sooner for a large table."""
+        table = table.astype(np.float32)
+        if self.binary:
+            data, size = table.astype(self.order + "f4").tobytes(), 4 * table.shape[1]
+            return [data[row * size : (row + 1) * size] for row in range(len(table))]
+        step = _CHUNK // max(table.shape[1], 1) + 1
+        return [
+            line
+            for at in range(0, len(table), step)
+            for line in format_decimals(table[at : at + step])
+        ]
 
     def reals(self, values: ArrayLike) -> None:
         """A number, a vector, or a matrix with one row a line."""

@@ -1,9 +1,11 @@
 """Writing a model set's macros, with every tying kept."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from htkio.macros.emitter import Emitter
 from htkio.macros.write_transforms import TransformWriter
@@ -19,25 +21,76 @@ class ModelWriter(TransformWriter):
     def __init__(self, out: Emitter, models: ModelSet) -> None:
         super().__init__(out, models.macros)
         self.models = models
-        stored = models.gaussians.gconst
-        gconsts = np.where(np.isnan(stored), models.computed_gconsts(), stored)
-        self._gaussians = list(
-            zip(*(c.tolist() for c in (*models.gaussians[:3], gconsts)), strict=True)
+        self._starts, self._members = (
+            models.mixtures.starts.tolist(),
+            models.mixtures.gaussian.tolist(),
         )
-        self._starts, self._members, self._weights = (c.tolist() for c in models.mixtures)
+        self._present = (
+            (models.mixtures.gaussian != ABSENT) & (models.mixtures.weight > MIN_WEIGHT)
+        ).tolist()
+        self._weights = out.encode_rows(models.mixtures.weight[:, None])
+        self._keyword = cache(out.encode_keyword)
         self.bodies.update(
             d=lambda row: out.vector("DURATION", models.vectors[row]),
-            h=self._hmm,
-            i=self._inverse_covariance,
-            m=self._gaussian,
             s=self._state,
-            t=self._transitions,
-            u=lambda row: out.vector("MEAN", models.means[row, : models.mean_widths[row]]),
-            v=lambda row: out.vector(
-                "VARIANCE", models.variances[row, : models.variance_widths[row]]
-            ),
             w=lambda row: out.vector("SWEIGHTS", models.vectors[row]),
         )
+        # What there is most of is encoded a table at a time, from the smallest parts upward.
+        means = self._table("u", self._vectors("MEAN", models.means, models.mean_widths))
+        covariances = self._table(
+            "v", self._vectors("VARIANCE", models.variances, models.variance_widths)
+        )
+        covariances += self._table(
+            "i", list(map(self._inverse_covariance, range(len(models.inverse_covariances))))
+        )
+        stored, label = models.gaussians.gconst, out.encode_keyword("GCONST", end=b"")
+        gconsts = np.where(np.isnan(stored), models.computed_gconsts(), stored)
+        rows = zip(
+            models.gaussians.mean.tolist(),
+            models.covariance_rows.tolist(),
+            out.encode_rows(gconsts[:, None]),
+            strict=True,
+        )
+        self._gaussians = self._table(
+            "m", [b"".join((means[m], covariances[c], label, g)) for m, c, g in rows]
+        )
+        self._tied_states = self._references("s")
+        self._transitions = self._table(
+            "t", [self._square("TRANSP", m) for m in models.transitions]
+        )
+        self.bodies["h"] = self._hmm
+
+    def _references(self, letter: str) -> dict[int, bytes]:
+        return {
+            row: self.out.encode_macro(letter, name) for row, name in self.names[letter].items()
+        }
+
+    def _table(self, letter: str, bodies: list[bytes]) -> list[bytes]:
+        """Define the letter's bodies. Returns what stands for each in use: it, or a reference."""
+        self.bodies[letter] = lambda row: self.out.parts.append(bodies[row])
+        references = self._references(letter)
+        return [references.get(row, body) for row, body in enumerate(bodies)]
+
+    def _vectors(
+        self, keyword: str, table: NDArray[np.float32], widths: NDArray[np.int32]
+    ) -> list[bytes]:
+        encoded = [b""] * len(table)
+        for width in set(widths.tolist()):
+            rows, label = np.flatnonzero(widths == width), self.out.encode_keyword(keyword, width)
+            for row, line in zip(
+                rows.tolist(), self.out.encode_rows(table[rows, :width]), strict=True
+            ):
+                encoded[row] = label + line
+        return encoded
+
+    def _square(
+        self, keyword: str, rows: Sequence[NDArray[np.float32]] | NDArray[np.float32]
+    ) -> bytes:
+        out = Emitter(self.out.binary, self.out.order)
+        out.keyword(keyword, len(rows))
+        for row in rows:
+            out.reals(row)
+        return out.content()
 
     def format(self, macros: Sequence[tuple[str, str, Any]]) -> bytes:
         """A file of the options and these macros, each given by its letter, name and value."""
@@ -72,18 +125,12 @@ class ModelWriter(TransformWriter):
             out.keyword("INPUTXFORM", end=b"")
             self.part("j", options.input_transform)
 
-    def _inverse_covariance(self, row: int) -> None:
-        size = int(self.models.inverse_covariance_widths[row])
-        self.out.keyword("INVCOVAR", size)
-        for i in range(size):
-            self.out.reals(self.models.inverse_covariances[row, i, i:size])
-
-    def _gaussian(self, index: int) -> None:
-        mean, covariance, full, gconst = self._gaussians[index]
-        self.part("u", mean)
-        self.part("i" if full else "v", covariance)
-        self.out.keyword("GCONST", end=b"")
-        self.out.reals(gconst)
+    def _inverse_covariance(self, row: int) -> bytes:
+        size, matrix = (
+            self.models.inverse_covariance_widths[row],
+            self.models.inverse_covariances[row],
+        )
+        return self._square("INVCOVAR", [matrix[i, i:size] for i in range(size)])
 
     def _state(self, index: int) -> None:
         out, streams, state = self.out, self.models.streams, self.models.states[index]
@@ -104,27 +151,22 @@ class ModelWriter(TransformWriter):
                 out.repeated_reals(self.models.mixtures.weight[mixture.start : mixture.stop])
                 continue
             for number, component in enumerate(mixture, 1):
-                if self._members[component] == ABSENT or self._weights[component] <= MIN_WEIGHT:
+                if not self._present[component]:
                     continue
                 if len(mixture) > 1:
-                    out.keyword("MIXTURE", number, end=b"")
-                    out.reals(self._weights[component])
-                self.part("m", self._members[component])
+                    out.parts += self._keyword("MIXTURE", number, end=b""), self._weights[component]
+                out.parts.append(self._gaussians[self._members[component]])
         if state.duration != ABSENT:
             self.part("d", state.duration)
 
-    def _transitions(self, index: int) -> None:
-        self.out.keyword("TRANSP", len(self.models.transitions[index]))
-        self.out.reals(self.models.transitions[index])
-
     def _hmm(self, index: int) -> None:
-        out, hmm = self.out, self.models.hmms[index]
-        out.keyword("BEGINHMM")
-        out.keyword("NUMSTATES", len(hmm.states) + 2)
+        parts, keyword, hmm = self.out.parts, self._keyword, self.models.hmms[index]
+        parts += keyword("BEGINHMM"), keyword("NUMSTATES", len(hmm.states) + 2)
         for number, state in enumerate(hmm.states, 2):
-            out.keyword("STATE", number)
-            self.part("s", state)
-        self.part("t", hmm.transitions)
+            parts += keyword("STATE", number), self._tied_states.get(state, b"")
+            if state not in self._tied_states:
+                self._state(state)
+        parts.append(self._transitions[hmm.transitions])
         if hmm.duration != ABSENT:
             self.part("d", hmm.duration)
-        out.keyword("ENDHMM")
+        parts.append(keyword("ENDHMM"))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gmm import Posteriors
 from gmm.native import Kernels
-from gmm.native.types import LANES, Double1, Double2, Double3, Float2, Int1, Int2, aligned, padded
+from gmm.native.types import LANES, Double1, Double2, Double3, Float2, Int1, Long1, aligned, padded
 from gmm.parallel import ordered_map, thread_count
 from gmm.utterances import by_frame
 from mllr.collecting import Gaussians
@@ -20,28 +20,35 @@ collecting, solving = Kernels("mllr.cpu.collector"), Kernels("mllr.cpu.solver")
 
 _doubles = partial(aligned, dtype=np.float64)
 
-_SLOTS = 96
-_LOOKUP = 1024
+_SLOTS = 48
 _PROBLEMS_PER_TASK = 16
 
 
-class Slots(NamedTuple):
-    """Posteriors that share a source vector, merged before the costly outer products."""
+class Sorting(NamedTuple):
+    """Room to sort one group's entries, and then to describe them in their new order."""
 
-    used: Int1
-    """[class]"""
-    lookup: Int2
-    """[class, hash]: the slot that may hold a source"""
-    source: Int2
-    """[class, slot]: where its source vector lies"""
-    elements: Double3
-    """[class, slot, element]: each block's ζ in turn"""
-    weights: Double3
-    """[class, slot, row]: Σ γ/σ²"""
-    targets: Double3
-    """[class, slot, row]: Σ γ y/σ²"""
-    squares: Double2
-    """[class, row]"""
+    keys: Int1
+    counts: Int1
+    """[key]"""
+    order: Int1
+    spare: Int1
+    means: Long1
+    """Offsets into the tables of Gaussians, as `frames` are into the features"""
+    frames: Long1
+    weights: Double1
+
+
+class Slots(NamedTuple):
+    """One class's posteriors, merged by source vector."""
+
+    elements: Double2
+    """[slot, element]: each block's ζ in turn"""
+    weights: Double2
+    """[slot, row]: Σ γ/σ²"""
+    targets: Double2
+    """[slot, row]: Σ γ y/σ²"""
+    squares: Double1
+    """[row]"""
 
 
 class Scratch(NamedTuple):
@@ -65,16 +72,25 @@ def collect(
     width, groups = padded(layout.width), len(posteriors.starts) - 1
     elements = padded(layout.width + len(layout.block_sizes)) + LANES + LANES // 2
     slots = Slots(
-        np.zeros(classes, np.int32),
-        np.zeros((classes, _LOOKUP), np.int32),
-        np.zeros((classes, _SLOTS), np.int32),
-        _doubles(classes, _SLOTS, elements),
-        _doubles(classes, _SLOTS + 1, width),
-        _doubles(classes, _SLOTS + 1, width),
-        _doubles(classes, width),
+        _doubles(_SLOTS, elements),
+        _doubles(_SLOTS + 1, width),
+        _doubles(_SLOTS + 1, width),
+        _doubles(width),
+    )
+    most, frames = int(np.diff(posteriors.starts).max()), by_frame(tracks)
+    keys, order, spare = np.empty((3, most), np.int32)
+    counts = np.empty(max(len(frames), len(gaussians.gaussian), classes), np.int32)
+    sorting = Sorting(
+        keys,
+        counts,
+        order,
+        spare,
+        np.empty(most, np.int64),
+        np.empty(most, np.int64),
+        np.empty(most),
     )
     flat = np.zeros(groups * classes * layout.size + width)
-    collecting.collect(layout.blocks, gaussians, by_frame(tracks), *posteriors, slots, flat)
+    collecting.collect(layout.blocks, gaussians, classes, frames, *posteriors, sorting, slots, flat)
     return flat[:-width].reshape(groups, classes, layout.size)
 
 

@@ -1,0 +1,50 @@
+"""Whole arrays to and from C's `%e`, which is how HTK writes every real number."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_READ = np.dtype([("sign", "u1"), ("digits", "<u8"), ("exponent", "<u4")])
+_WRITTEN = np.dtype([("lead", "S4"), ("high", "S3"), ("low", "S3"), ("exponent", "S4")])
+_POWERS = 10.0 ** (np.arange(-99, 100) - 6)
+
+
+def parse_decimals(text: bytes) -> NDArray[np.float64]:
+    """Decode ` d.dddddde±dd`, eight characters at a time. Any other form is a ValueError."""
+    records = np.frombuffer(text.replace(b" -", b"-"), _READ)
+    digits = records["digits"] ^ np.uint64(int.from_bytes(b"0.000000", "little"))
+    exponent = records["exponent"] ^ np.uint32(int.from_bytes(b"e+00", "little"))
+    sign, exponent_sign = records["sign"].copy(), (exponent >> 8 & 0xFF).astype(np.uint8)
+    negative, small = sign == ord("-"), exponent_sign == ord("+") ^ ord("-")
+    # A byte is a digit if its high half is clear both before and after adding 6.
+    if (
+        np.bitwise_or.reduce(digits | (digits + 0x0606060606060006)) & 0xF0F0F0F0F0F0FFF0
+        or np.bitwise_or.reduce(exponent | (exponent + 0x06060000)) & 0xF0F000FF
+        or not ((negative | (sign == ord(" "))) & (small | (exponent_sign == 0))).all()
+    ):
+        raise ValueError("not in the form of %e")
+    digits += (digits & 0xFF) * 0xFF  # the leading digit moves onto the point
+    digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+    digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF
+    mantissa = (digits * 10000 + (digits >> 32)).astype(np.int32) * (1 - 2 * negative.view(np.int8))
+    power = ((exponent >> 16 & 0xFF) * 10 + (exponent >> 24)).astype(np.int8)
+    return mantissa * _POWERS.take((power * (1 - 2 * small.view(np.int8))).astype(np.intp) + 99)
+
+
+def format_decimals(table: NDArray[np.float32]) -> list[bytes]:
+    """Each row as a line."""
+    size = np.abs(table, dtype=np.float64)
+    power = np.floor(np.log10(size, where=size > 0, out=np.zeros_like(size))).astype(np.intp)
+    mantissa = np.rint(size * (10.0 ** (6 - np.arange(-50, 50))).take(power + 50)).astype(np.int32)
+    carried = mantissa == 10**7
+    mantissa[carried], power[carried] = 10**6, power[carried] + 1
+    thousands, lead = mantissa // 1000, mantissa // 10**6
+    triples = np.array([b"%03d" % n for n in range(1000)])
+    # A zero byte holds the place of a missing minus sign, and is dropped at the end.
+    leads = np.array([b" %b%d." % (sign, n) for sign in (b"\0", b"-") for n in range(10)])
+    records = np.zeros((len(table), table.shape[1] + 1), _WRITTEN)
+    numbers, records["lead"][:, -1] = records[:, :-1], b"\n"
+    numbers["lead"] = leads.take(lead + 10 * np.signbit(table))
+    numbers["high"] = triples.take(thousands - 1000 * lead)
+    numbers["low"] = triples.take(mantissa - 1000 * thousands)
+    numbers["exponent"] = np.array([b"e%+03d" % n for n in range(-50, 50)]).take(power + 50)
+    return records.tobytes().translate(None, b"\0").splitlines(keepends=True)
