@@ -117,13 +117,13 @@ def test_fom_and_track_take_trees_and_input_transforms(cli, show):
     def lower(more):
         return json.loads(cli(f"fom {DATA} --json -J out {more}").out)["lower"]
 
-    plain, tree = lower(""), lower("--tree four.tree")
+    plain, tree = lower(""), lower("--regtree four.tree")
     assert tree > plain
     assert lower("--classes four.base") == pytest.approx(tree, rel=1e-7)
     Path("x.cfg").write_text("ADAPTKIND = TREE\nREGTREE = four.tree\nSPLITTHRESH = 27000\n")
     assert lower("-C x.cfg") == pytest.approx(plain, rel=1e-6)  # only the root has enough
 
-    assert cli(f"track {DATA} -J out --tree four.tree -n 2 -o out").status == 0
+    assert cli(f"track {DATA} -J out --regtree four.tree -n 2 -o out").status == 0
     adapted = cli(f"{HEREST} -S out/clusters.scp -a -J out cmllr -h %%%%/* -M out phones")
     unadapted = cli(f"{HEREST} -S show.scp -M out phones")
     assert scores(adapted.out)[-1] > scores(unadapted.out)[-1] + 1

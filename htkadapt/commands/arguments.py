@@ -56,7 +56,7 @@ def add_data(parser: ArgumentParser) -> None:
         help="orders (of derivative, the default), full, diagonal, or sizes such as 13,26",
     )
     add("--classes", metavar="NAME", help="base classes: a transform for each")
-    add("--tree", metavar="NAME", help="a regression tree")
+    add("--regtree", metavar="NAME", help="a regression tree")
     add(
         "--threshold",
         metavar="FRAMES",

@@ -53,14 +53,14 @@ class Data:
             "full": (usual.width,),
             "diagonal": (1,) * usual.width,
         }
-        if options.tree and options.classes:
-            raise HTKError(5020, "give either --classes or --tree, which names its own classes")
+        if options.regtree and options.classes:
+            raise HTKError(5020, "give either --classes or --regtree, which names its own classes")
         sizes = named.get(options.blocks, options.blocks)
         given = {
             "TRANSKIND": _KINDS.get(options.transform),
             "BLOCKSIZE": sizes and f"IntVec {len(sizes)} {' '.join(map(str, sizes))}",
-            "ADAPTKIND": "TREE" if options.tree else options.classes and "BASE",
-            "REGTREE": options.tree,
+            "ADAPTKIND": "TREE" if options.regtree else options.classes and "BASE",
+            "REGTREE": options.regtree,
             "BASECLASS": options.classes,
             "SPLITTHRESH": options.threshold,
         }
