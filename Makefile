@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PACKAGES := htkio gmm mllr tracking htkadapt
 
-.PHONY: demo test lint benchmark install
+.PHONY: demo test lint benchmark gpu install
 
 demo: install
 	$(BIN)/htkadapt demo
@@ -18,6 +18,9 @@ lint: install
 
 benchmark: install
 	$(BIN)/python -m benchmarks
+
+gpu: install
+	$(BIN)/python -m benchmarks.gpu
 
 install: $(VENV)/installed
 	@$(BIN)/python -m compileall -q $(PACKAGES)

@@ -2,7 +2,8 @@
 
 import math
 import os
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,16 @@ from numpy.typing import NDArray
 from gmm.arrays import Array, beside, namespace, to_numpy
 from gmm.graphs import Graphs
 from gmm.model import AcousticModel
+from gmm.parallel import thread_count
 from gmm.utterances import Batch
 from htkio import HTKError
 
+if TYPE_CHECKING:
+    from gmm.passes import Outcome, Pass, Work
+
 BACKENDS = "cpu", "torch"
+_FRAMES_THAT_REPAY_A_GPU = 5_000_000
+"""For each thread, up to four: what the CPU does while PyTorch, CUDA and Triton start."""
 
 
 class Pruning(NamedTuple):
@@ -68,9 +75,11 @@ class Target(NamedTuple):
 
 
 class Backend(Protocol):
-    threads: int
-    """How many batches to work on at once."""
     batch_states: int
+
+    def run(self, job: "Pass", work: "Iterable[Work]") -> "Iterator[tuple[list[Outcome], Any]]":
+        """Each batch's outcomes and reduced value, in order. Batches may be split or joined."""
+        ...
 
     def align(
         self,
@@ -88,18 +97,52 @@ class Backend(Protocol):
         ...
 
 
-def get_backend(name: str | None = None, device: str | None = None) -> Backend:
-    """By default from HTKADAPT_BACKEND and HTKADAPT_DEVICE; naming a GPU implies PyTorch."""
-    device = device or os.environ.get("HTKADAPT_DEVICE") or "cpu"
-    name = name or os.environ.get("HTKADAPT_BACKEND") or ("cpu" if device == "cpu" else "torch")
-    if name not in BACKENDS:
-        raise HTKError(5020, f"there is no back end {name}; choose {' or '.join(BACKENDS)}")
-    if name == "torch":
+def _has_gpu() -> bool:
+    """Most machines can say no without the seconds that importing PyTorch takes."""
+    drivers = "/dev/nvidiactl", "/dev/kfd", "/dev/dxg"
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not any(map(os.path.exists, drivers)):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def local_backend(name: str | None, device: str, threads: int | None = None) -> Backend:
+    """Here `auto` is a GPU if there is one."""
+    if device == "auto":
+        device = "cuda" if name != "cpu" and _has_gpu() else "cpu"
+    if name == "torch" or device != "cpu":
         from gmm.tensor.backend import TorchBackend
 
-        return TorchBackend(device)
-    if device != "cpu":
-        raise HTKError(5020, f"the device {device} needs the torch back end")
+        return TorchBackend(device, threads)
     from gmm.cpu.backend import CpuBackend
 
-    return CpuBackend()
+    return CpuBackend(threads)
+
+
+def get_backend(
+    name: str | None = None,
+    device: str | None = None,
+    scheduler: str | None = None,
+    frames: Callable[[], float] = lambda: 0,
+) -> Backend:
+    """By default from HTKADAPT_BACKEND, HTKADAPT_DEVICE and HTKADAPT_SCHEDULER.
+
+    The device `auto` is a GPU if there is one, and PyTorch is named or the job's `frames` repay
+    starting it. With the address of a Dask scheduler, each worker makes its own choice.
+    """
+    name = name or os.environ.get("HTKADAPT_BACKEND") or None
+    device = device or os.environ.get("HTKADAPT_DEVICE") or "auto"
+    if name is not None and name not in BACKENDS:
+        raise HTKError(5020, f"there is no back end {name}; choose {' or '.join(BACKENDS)}")
+    if name == "cpu" and device not in ("cpu", "auto"):
+        raise HTKError(5020, f"the device {device} needs the torch back end")
+    if scheduler := scheduler or os.environ.get("HTKADAPT_SCHEDULER"):
+        from gmm.cluster import ClusterBackend
+
+        return ClusterBackend(scheduler, name, device)
+    if (name, device) == (None, "auto") and frames() < _FRAMES_THAT_REPAY_A_GPU * min(
+        thread_count(), 4
+    ):
+        device = "cpu"
+    return local_backend(name, device)

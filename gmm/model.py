@@ -1,6 +1,6 @@
 """A model set packed for computation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import starts_of
+from gmm.arrays import Array, beside, starts_of
 from gmm.native.types import Float1, Float3, Int1
 from htkio.errors import HTKError
 from htkio.models import ABSENT, MIN_WEIGHT, ModelSet
@@ -103,9 +103,27 @@ class AcousticModel:
             gconsts -= transform.transform.log_det
         return cls(models, Topology.of(models), models.means[mean], precisions, gconsts)
 
+    def __getstate__(self) -> dict[str, object]:
+        """Cached tables are sooner made than sent."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def width(self) -> int:
         return self.source.width
+
+    @property
+    def digest(self) -> str:
+        """Equal only for models with the same parameters, in the same order."""
+        import hashlib
+
+        transform, digest = self.source.input_transform, hashlib.sha256()
+        for table in (
+            *(self.means, self.precisions, self.source.inverse_covariances, self.views),
+            *(*self.source.mixtures, *self.topology, transform and transform.transform.matrix),
+        ):
+            if table is not None:
+                digest.update(np.ascontiguousarray(table, "<f4").data)
+        return digest.hexdigest()
 
     @property
     def is_diagonal(self) -> bool:
@@ -119,13 +137,13 @@ class AcousticModel:
             return columns
         return columns + self.width * self.view_of[self.source.mixtures.gaussian]
 
-    def project(self, tracks: NDArray[np.float32]) -> NDArray[np.float32]:
+    def project(self, tracks: Array) -> Array:
         """[coefficient, frame] features as each view sees them: [view × coefficient, frame]."""
         if self.views is None:
             return tracks
         stacked = self.views.reshape(-1, self.width + 1).astype(np.float32)
-        projected = np.ascontiguousarray(stacked[:, :-1]) @ tracks
-        projected += stacked[:, -1:]
+        projected = beside(tracks, stacked[:, :-1].copy()) @ tracks
+        projected += beside(tracks, stacked[:, -1:])
         return projected
 
     @cached_property

@@ -27,9 +27,9 @@ def thread_count() -> int:
 
 
 def ordered_map(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 3
 ) -> Iterator[Result]:
-    """Like `map`, but on threads that run a bounded distance ahead of the consumer."""
+    """Like `map`, but on threads that each run only so many items `ahead` of the consumer."""
     items = iter(items)
     first = list(islice(items, 2))
     if threads == 1 or len(first) < 2:
@@ -42,7 +42,7 @@ def ordered_map(
     try:
         for item in chain(first, items):
             pending.append(pool.submit(function, item))
-            if len(pending) > 3 * threads:
+            if len(pending) > ahead * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

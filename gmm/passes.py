@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gmm.backend import Alignment, Backend, Pruning, Target
 from gmm.model import AcousticModel
-from gmm.parallel import ordered_map
 from gmm.utterances import Batch, Utterance, split_into_batches
 
-Reduced = TypeVar("Reduced")
 Aligning = Callable[[Utterance], AcousticModel]
 """Gives the model, perhaps adapted, that is to align an utterance."""
 
@@ -70,22 +68,38 @@ def plan_under(
     return plan(utterances, backend, lambda model: (model,), aligning)
 
 
-def run_pass(
-    work: Iterable[Work],
-    reduce: Callable[[Work, Batch, Alignment], Reduced],
-    backend: Backend,
-    pruning: Pruning,
-    count_arcs: bool = False,
-) -> Iterator[tuple[list[Outcome], Reduced]]:
-    """`reduce` runs on the worker threads."""
+class Loaded(NamedTuple):
+    work: Work
+    batch: Batch
+    aligning: Batch
+    """The same speech with the guide's graphs, if there is a guide."""
 
-    def process(item: Work) -> tuple[list[Outcome], Reduced]:
-        aligning = batch = Batch.load(item.guide or item.model, item.utterances)
-        target = None
-        if item.guide:
-            batch = aligning.under(item.model, item.utterances)
-            target = Target.of(item.model, batch.graphs, aligning.graphs)
-        alignment = backend.align(item.guide or item.model, aligning, pruning, count_arcs, target)
+
+class Pass(NamedTuple):
+    """What to do with each batch. A back end's `run` decides where and when."""
+
+    reduce: Callable[[Work, Batch, Alignment], Any]
+    pruning: Pruning = Pruning()
+    count_arcs: bool = False
+    condense: Callable[[Iterable[Any], Backend], Any] | None = None
+    """Sums many reduced batches, for a back end that must send them far."""
+
+    def load(self, work: Work) -> Loaded:
+        aligning = Batch.load(work.guide or work.model, work.utterances)
+        batch = aligning.under(work.model, work.utterances) if work.guide else aligning
+        return Loaded(work, batch, aligning)
+
+    def finish(self, backend: Backend, loaded: Loaded) -> tuple[list[Outcome], Any]:
+        work, graphs = loaded.work, loaded.aligning.graphs
+        batch = loaded.batch.with_tracks(backend.asarray(loaded.batch.tracks))
+        target = Target.of(work.model, batch.graphs, graphs) if work.guide else None
+        alignment = backend.align(
+            work.guide or work.model,
+            batch._replace(graphs=graphs),
+            self.pruning,
+            self.count_arcs,
+            target,
+        )
         rows = zip(
             batch.names,
             np.diff(batch.starts).tolist(),
@@ -93,9 +107,7 @@ def run_pass(
             strict=True,
         )
         outcomes = [
-            Outcome(name, frames, score, 0 if score == score else aligning.graphs.shortest(at))
+            Outcome(name, frames, score, 0 if score == score else graphs.shortest(at))
             for at, (name, frames, score) in enumerate(rows)
         ]
-        return outcomes, reduce(item, batch, alignment)
-
-    return ordered_map(process, work, backend.threads)
+        return outcomes, self.reduce(work, batch, alignment)

@@ -77,17 +77,27 @@ def _hmm_numbers(model: AcousticModel, utterance: Utterance) -> NDArray[np.int32
 
 class Batch(NamedTuple):
     names: list[str]
-    tracks: Float2
-    """[coefficient, frame], with the utterances end to end"""
+    tracks: Array
+    """[coefficient, frame] in float32, with the utterances end to end"""
     starts: Int1
     """[utterance + 1] into the frames"""
     graphs: Graphs
+    projections: dict[AcousticModel, Array]
+
+    def with_tracks(self, tracks: Array) -> "Batch":
+        return self._replace(tracks=tracks, projections={})
+
+    def seen_by(self, model: AcousticModel) -> Array:
+        """[view × coefficient, frame], found once for scoring and summing alike."""
+        if model not in self.projections:
+            self.projections[model] = model.project(self.tracks)
+        return self.projections[model]
 
     @classmethod
     def load(cls, model: AcousticModel, utterances: Sequence[Utterance]) -> "Batch":
         graphs = build_graphs(model.topology, [_hmm_numbers(model, u) for u in utterances])
         tracks, starts = join_features([load_features(model, u) for u in utterances])
-        return cls([utterance.name for utterance in utterances], tracks, starts, graphs)
+        return cls([utterance.name for utterance in utterances], tracks, starts, graphs, {})
 
     def under(self, other: AcousticModel, utterances: Sequence[Utterance]) -> "Batch":
         """The same batch with another model set's graphs, which must have the same nodes."""
@@ -114,13 +124,18 @@ def by_frame(tracks: Float2) -> Float2:
     return frames
 
 
+def count_states(utterance: Utterance) -> int:
+    """About how many it has, which is known before any features are read."""
+    return max(_STATES_PER_LABEL * len(utterance.labels), _LEAST_STATES)
+
+
 def split_into_batches(utterances: Iterable[Utterance], states: int) -> Iterator[list[Utterance]]:
-    """Runs of about so many HMM states, which are known before any features are read."""
+    """Runs of about so many HMM states."""
     batch: list[Utterance] = []
     size = 0
     for utterance in utterances:
         batch.append(utterance)
-        size += max(_STATES_PER_LABEL * len(utterance.labels), _LEAST_STATES)
+        size += count_states(utterance)
         if size >= states:
             yield batch
             batch, size = [], 0

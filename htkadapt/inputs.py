@@ -2,11 +2,24 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from htkadapt.variables import check_variables
-from htkio import Config, HTKError, LabelStore, MacroFinder, apply_mask, read_config, read_models
+from htkio import (
+    Config,
+    HTKError,
+    LabelStore,
+    MacroFinder,
+    ScriptEntry,
+    apply_mask,
+    read_config,
+    read_models,
+)
 from htkio.features import configured_transform
 from htkio.files import rename
+from htkio.parameters import read_header
+
+_SAMPLE = 32
 
 
 def load_config(paths: Sequence[str]) -> Config:
@@ -58,3 +71,13 @@ def transform_name(mask: str, file: str, extension: str | None) -> str:
     if not name.strip("."):
         raise HTKError(999, f"the mask {mask} gives no speaker name for {file}; it needs % signs")
     return name
+
+
+def estimate_frames(files: Sequence[str], config: Config) -> float:
+    """From a few of a script's entries. One that cannot be read is reported when its turn comes."""
+    sample, frames = files[:: len(files) // _SAMPLE + 1], 0
+    for entry in map(ScriptEntry.parse, sample):
+        with suppress(HTKError):
+            first, last = entry.frames or (1, read_header(entry.path, config.read_order).frames)
+            frames += last - first + 1
+    return frames * len(files) / len(sample)

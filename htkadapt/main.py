@@ -18,6 +18,7 @@ COMMANDS = {
     "distances": "write the distances between segments",
     "cluster": "cluster segments by one of the papers' methods",
     "score": "compare an RTTM file with a reference",
+    "accumulate": "save segments' statistics, for use with --stats",
     "regtree": "build a regression tree",
     "demo": "run track on a small synthetic show",
 }

@@ -1,5 +1,7 @@
 """Loading features as an HTK tool sees them under a given configuration."""
 
+import os
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,13 +55,19 @@ class FeatureLoader:
         self.derivatives = Derivatives.from_config(settings)
         self.normaliser = Normaliser(settings)
         self.transform = configured_transform(settings)
-        self.order = settings.read_order
+        self.order, self.folder = settings.read_order, ""
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy in another process finds relative paths where this one does."""
+        return {**vars(self), "folder": os.path.abspath(self.folder)}
 
     def load(self, entry: ScriptEntry | str, models: ModelSet | None = None) -> Parameters:
         """With `models`, the features pass through their input transform and into their streams."""
         if isinstance(entry, str):
             entry = ScriptEntry.parse(entry)
-        values, source, period = read_parameters(entry.path, entry.frames, self.order)
+        values, source, period = read_parameters(
+            os.path.join(self.folder, entry.path), entry.frames, self.order
+        )
         target = self.target.without(STORAGE)
         if target.base == "ANON":
             target = Kind(source.base, target.qualifiers or source.qualifiers - STORAGE)

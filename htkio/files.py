@@ -1,12 +1,15 @@
 """Reading whole files, and writing them so that no reader ever sees half of one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import BinaryIO
 
 from htkio.errors import HTKError
 
 StrPath = str | os.PathLike[str]
+Content = bytes | str | Callable[[BinaryIO], object]
+"""What a file is to hold, or a function that writes it."""
 
 
 def read_bytes(path: StrPath, code: int = 5010) -> bytes:
@@ -43,22 +46,28 @@ def _blaming(path: StrPath) -> Iterator[None]:
         raise OSError(problem.errno, problem.strerror, os.fspath(path)) from None
 
 
-def write_together(files: Iterable[tuple[StrPath, bytes | str]]) -> None:
+def _put(file: BinaryIO, content: Content) -> None:
+    if callable(content):
+        content(file)
+    else:
+        file.write(encode(content) if isinstance(content, str) else content)
+
+
+def write_together(files: Iterable[tuple[StrPath, Content]]) -> None:
     """Write each file as a draft beside its target, and rename the drafts once all are whole."""
     drafts: list[tuple[str, str]] = []
     try:
         for path, content in files:
-            data = encode(content) if isinstance(content, str) else content
             target = os.path.realpath(path)
             with _blaming(path):
                 if os.path.exists(path) and not os.path.isfile(path):
                     with open(path, "wb") as device:  # such as /dev/null, which must stay one
-                        device.write(data)
+                        _put(device, content)
                     continue
                 draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
                 with open(draft, "xb") as file:
                     drafts.append((draft, target))
-                    file.write(data)
+                    _put(file, content)
                 with suppress(FileNotFoundError):
                     os.chmod(draft, os.stat(target).st_mode)
         for draft, target in drafts:
@@ -71,7 +80,7 @@ def write_together(files: Iterable[tuple[StrPath, bytes | str]]) -> None:
         raise
 
 
-def write_atomically(path: StrPath, content: bytes | str) -> None:
+def write_atomically(path: StrPath, content: Content) -> None:
     write_together([(path, content)])
 
 

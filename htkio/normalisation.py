@@ -1,7 +1,6 @@
 """Side-based cepstral mean and variance normalisation, and the files that HCompV writes for it."""
 
 import os
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +61,7 @@ class Normaliser:
     """Follows the CMEAN and VARSCALE variables."""
 
     def __init__(self, config: Config) -> None:
-        self._read = lru_cache(maxsize=256)(read_side)
+        self._sides: dict[str, Side] = {}
         self._places = {}
         for prefix in "CMEAN", "VARSCALE":
             folder, mask, path_mask = (
@@ -71,7 +70,7 @@ class Normaliser:
             if bool(folder) != bool(mask):
                 raise HTKError(6376, f"{prefix}DIR and {prefix}MASK must be set together")
             if folder:
-                self._places[prefix] = folder, mask, path_mask
+                self._places[prefix] = os.path.abspath(folder), mask, path_mask
         self.target_variance: Vector | None = None
         if bool(path := config.text("VARSCALEFN")) != ("VARSCALE" in self._places):
             raise HTKError(6376, "VARSCALEFN and VARSCALEDIR must be set together")
@@ -81,6 +80,11 @@ class Normaliser:
             self.target_variance = scanner.reals(scanner.integer())
             if self.target_variance.min() <= 0:
                 raise scanner.error("a variance above is not positive")
+
+    def _read(self, path: str) -> Side:
+        if path not in self._sides:
+            self._sides[path] = read_side(path)
+        return self._sides[path]
 
     def mean(self, file: str, source: Kind, width: int, target: Kind) -> Vector | None:
         """What to subtract from the target's statics, if there is a side mean and `_Z` is added."""

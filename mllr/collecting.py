@@ -60,7 +60,7 @@ class Collector:
         grouped = (
             posteriors if groups is None else posteriors._replace(starts=posteriors.starts[groups])
         )
-        tracks = self.space.project(batch.tracks)
+        tracks = batch.seen_by(self.space)
         return Statistics(
             collect(self.layout, self.gaussians, len(self.classes), tracks, grouped), self.layout
         )

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel, Alignment, Backend, Batch, Pruning, Utterance, get_backend
 from gmm.arrays import Array, namespace
-from gmm.passes import Aligning, Outcome, Work, plan_under, run_pass
+from gmm.passes import Aligning, Outcome, Pass, Work, plan_under
 from htkio import AdaptationTransform, HTKError
 from htkio.errors import some_of, warn
 from mllr.applying import apply_transform
@@ -79,21 +80,27 @@ def gather(
     pruning: Pruning = Pruning(),
     on_progress: Callable[[int], None] = lambda segments: None,
     halves: bool = False,
-) -> list[Segments]:
-    """Align once for several kinds of statistics. `halves` applies to the first."""
+    extra: Callable[[Batch], Any] = lambda batch: None,
+) -> tuple[list[Segments], list[Any]]:
+    """Align once for several kinds of statistics. `halves` applies to the first.
 
-    def reduce(_: Work, batch: Batch, alignment: Alignment) -> list[Statistics]:
+    Also returns what `extra` makes of each batch.
+    """
+
+    def reduce(_: Work, batch: Batch, alignment: Alignment) -> tuple[list[Statistics], Any]:
         sums = [collector.collect(batch, alignment.posteriors) for collector in collectors]
         if halves:
             sums.append(
                 collectors[0].collect(batch, alignment.posteriors.second_halves(batch.starts))
             )
-        return sums
+        return sums, extra(batch)
 
     outcomes: list[Outcome] = []
     parts: list[list[Array]] = [[] for _ in range(len(collectors) + halves)]
-    for some, sums in run_pass(work, reduce, backend, pruning):
+    extras = []
+    for some, (sums, more) in backend.run(Pass(reduce, pruning), work):
         outcomes += some
+        extras.append(more)
         for part, statistics in zip(parts, sums, strict=True):
             part.append(statistics.values)
         on_progress(len(some))
@@ -119,7 +126,7 @@ def gather(
             parent=collector.space.source.options.parent_transform,
         )
         for at, collector in enumerate(collectors)
-    ]
+    ], extras
 
 
 def accumulate(
@@ -138,7 +145,7 @@ def accumulate(
     backend = backend or get_backend()
     collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
     work = plan_under(aligning or (lambda _: model), utterances, backend)
-    [segments] = gather(work, [collector], backend, pruning, on_progress)
+    [segments], _ = gather(work, [collector], backend, pruning, on_progress)
     return replace(segments, min_frames=min_frames)
 
 
@@ -189,7 +196,7 @@ def adapt(
             yield from plan_under(lambda _, own=adapted: own, utterances, backend)  # type: ignore[misc]
 
     for _ in range(passes):
-        [segments] = gather(work(), [collector], backend, pruning)
+        [segments], _ = gather(work(), [collector], backend, pruning)
         history.append(float(segments.log_likelihoods.sum()))
         pooled = segments.statistics.pool(labels, len(speakers))
         result = replace(segments, min_frames=min_frames).estimate(pooled, prior_frames, sweeps)

@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
+from gmm import AcousticModel, Backend, Batch, Pruning, Utterance, get_backend
+from gmm.arrays import Array, is_tensor, namespace, to_numpy
 from gmm.passes import Aligning, plan_under
-from gmm.utterances import load_features
-from mllr import Classes, Layout, Segments, default_layout
+from mllr import Classes, Layout, Segments, Statistics, default_layout
 from mllr.collecting import Collector
 from mllr.passes import gather
+from mllr.priors import identity_prior
 from tracking.merit import Merit
 
 
@@ -47,6 +49,8 @@ class Evidence:
     moments: Moments
     order_sizes: tuple[int, ...]
     """The widths of the statics and of each derivative."""
+    model: str
+    """The digest of the model whose Gaussians the statistics are of."""
 
     def __len__(self) -> int:
         return len(self.segments)
@@ -54,6 +58,63 @@ class Evidence:
     @cached_property
     def merit(self) -> Merit:
         return Merit(self.segments)
+
+    @classmethod
+    def _combine(
+        cls, parts: Sequence["Evidence"], join: Callable[[list[Array]], Array]
+    ) -> "Evidence":
+        """Apply `join` to the parts' versions of each array that has a row for each segment."""
+        done: dict[int, Statistics] = {}  # statistics in two roles stay one array
+
+        def statistics(versions: list[Any]) -> Any:
+            if (first := versions[0]) is not None and id(first) not in done:
+                done[id(first)] = Statistics(join([v.values for v in versions]), first.layout)
+            return done.get(id(first))
+
+        def segments(versions: list[Segments]) -> Segments:
+            return replace(
+                versions[0],
+                names=join([np.array(v.names, object) for v in versions]).tolist(),
+                frames=join([v.frames for v in versions]),
+                log_likelihoods=join([v.log_likelihoods for v in versions]),
+                statistics=statistics([v.statistics for v in versions]),
+                second_halves=statistics([v.second_halves for v in versions]),
+            )
+
+        return replace(
+            parts[0],
+            segments=segments([part.segments for part in parts]),
+            by_kind={kind: segments([p.by_kind[kind] for p in parts]) for kind in parts[0].by_kind},
+            voices=segments([part.voices for part in parts]),
+            moments=Moments(
+                *map(join, map(list, zip(*(part.moments for part in parts), strict=True)))
+            ),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Evidence"]) -> "Evidence":
+        """The parts must be from one model, with the same settings."""
+        return cls._combine(parts, lambda arrays: namespace(arrays[0]).concat(arrays))
+
+    def take(self, segments: NDArray[np.intp]) -> "Evidence":
+        return self._combine([self], lambda arrays: arrays[0][segments])
+
+    def on(self, backend: Backend) -> "Evidence":
+        """With the figure of merit's statistics where the back end works."""
+
+        def move(own: Any) -> Any:
+            return own and Statistics(backend.asarray(own.values), own.layout)
+
+        main = self.segments
+        if not is_tensor(backend.asarray(main.frames)):
+            return self
+        moved = replace(
+            main,
+            statistics=move(main.statistics),
+            prior=move(main.prior),
+            second_halves=move(main.second_halves),
+        )
+        return replace(self, segments=moved)
 
 
 def _loudness_classes(model: AcousticModel, single: Classes) -> Classes:
@@ -72,6 +133,11 @@ def _loudness_classes(model: AcousticModel, single: Classes) -> Classes:
     return Classes((energy < np.median(energy)).astype(np.int32), np.zeros(2, np.int32))
 
 
+def _moments(batch: Batch) -> Moments:
+    frames = to_numpy(batch.tracks).T
+    return Moments.of(frames[start:end] for start, end in pairwise(batch.starts))
+
+
 def observe(
     model: AcousticModel,
     utterances: Sequence[Utterance],
@@ -86,34 +152,30 @@ def observe(
 ) -> Evidence:
     """`layout`, `classes` and `min_frames` shape the transforms that the figure of merit is for."""
     backend, single = backend or get_backend(), Classes.single(model)
-    usual = {kind: (default_layout(model, kind), single) for kind in ("CMLLR", "MLLRMEAN")}
     main = layout or default_layout(model), classes or single
-    loud = usual["MLLRMEAN"][0], _loudness_classes(model, single)
-    wanted = list(dict.fromkeys([main, *usual.values(), loud]))
-    collectors = [Collector(model, *request) for request in wanted]
+    data, means = (default_layout(model, kind) for kind in ("CMLLR", "MLLRMEAN"))
+    by_loudness = means, _loudness_classes(model, single)
+    wanted = list(dict.fromkeys([main, (data, single), by_loudness]))
     work = plan_under(aligning or (lambda _: model), utterances, backend)
-    found = dict(
-        zip(
-            wanted,
-            gather(work, collectors, backend, pruning, on_progress, halves=True),
-            strict=True,
-        )
+    collectors = [Collector(model, *request) for request in wanted]
+    gathered, moments = gather(
+        work, collectors, backend, pruning, on_progress, halves=True, extra=_moments
     )
+    found = dict(zip(wanted, gathered, strict=True))
 
-    voices, kept = found[loud], list(range(len(single)))
-    voices = replace(
-        voices,
-        statistics=voices.statistics[:, kept],
-        prior=voices.prior[kept],
-        classes=single,
-        second_halves=None,
-    )
-    moments = Moments.of(load_features(model, utterance) for utterance in utterances)
-    sizes = default_layout(model).block_sizes * len(single)
+    voices = everything = found[by_loudness]
+    if len(voices.classes) > len(single):
+        both, prior = voices.statistics, identity_prior(Collector(model, means, single))
+        both.values[:, 1] += both.values[:, 0]  # in place, as these are the largest arrays of all
+        voices = replace(voices, statistics=both[:, :1], prior=voices.prior[:1], classes=single)
+        everything = replace(
+            voices, statistics=both[:, 1:], prior=Statistics(backend.asarray(prior.values), means)
+        )
     return Evidence(
         replace(found[main], min_frames=min_frames),
-        {kind: found[key] for kind, key in usual.items()},
+        {"CMLLR": found[data, single], "MLLRMEAN": everything},
         voices,
-        moments,
-        sizes,
+        Moments(*map(np.concatenate, zip(*moments, strict=True))),
+        data.block_sizes * len(single),
+        model.digest,
     )

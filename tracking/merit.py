@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import sum_by_label, to_numpy
+from gmm.arrays import beside, namespace, sum_by_label, to_numpy
 from mllr import CONVERGED, Estimate, Segments, Statistics, Sweeps
 from mllr.passes import warn_of_identities
 
@@ -47,7 +47,13 @@ class Merit:
     def batch(self) -> int:
         """How many clusters' statistics to hold at once."""
         statistics = self.segments.statistics
-        return max(_NUMBERS_PER_SOLVE // (statistics.shape[1] * statistics.layout.size), 1)
+        on_gpu = str(statistics.values.device) != "cpu"
+        return max(
+            _NUMBERS_PER_SOLVE
+            * (8 if on_gpu else 1)
+            // (statistics.shape[1] * statistics.layout.size),
+            1,
+        )
 
     def estimate(self, statistics: Statistics) -> Estimate:
         return self.segments.estimate(statistics, 0, self.sweeps)
@@ -86,6 +92,21 @@ class Merit:
         return [
             float(part.sum()) for part in np.split(self.of_sets(np.concatenate(tables)), bounds)
         ]
+
+    def of_labels(self, labels: NDArray[np.integer]) -> NDArray[np.float64]:
+        """[clustering], from [clustering, segment] labels from 0, wholly on the statistics' device.
+
+        Nothing is remembered, which suits very many clusterings that share no clusters.
+        """
+        statistics, count = self.segments.statistics, int(labels.max()) + 1
+        flat, xp = statistics.values.reshape(len(self), -1), namespace(statistics.values)
+        table, clusters = beside(flat, labels), beside(flat, np.arange(count)[:, None])
+        figures = []
+        for start in range(0, len(labels), step := max(self.batch // count, 1)):
+            members = xp.astype(table[start : start + step, None] == clusters, flat.dtype)
+            sums = (members.reshape(-1, len(self)) @ flat).reshape(-1, *statistics.values.shape[1:])
+            figures.append(self.estimate(Statistics(sums, statistics.layout)).auxiliary)
+        return to_numpy(xp.concat(figures).reshape(-1, count).sum(1))
 
     def __call__(self, clusters: Sequence[Hashable] | Labels) -> float:
         return self.of_clusterings([clusters])[0]

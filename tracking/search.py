@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import to_numpy
+from gmm.arrays import Array, to_numpy
 from mllr import auxiliary
 from tracking.merit import Labels, Merit, membership, number_clusters
 from tracking.trees import move_to_cheapest
@@ -28,12 +28,10 @@ class Search:
     """[segment, ...] supervectors, which suggest splits and merges"""
     min_frames: float = 0.0
 
-    def scores(self, labels: Labels) -> NDArray[np.float64]:
+    def scores(self, labels: Labels) -> Array:
         """[segment, cluster]: each segment's auxiliary function under each cluster's transform."""
         statistics = self.merit.segments.statistics
-        return to_numpy(
-            auxiliary(statistics, self.merit.estimate(statistics.pool(labels)).transforms)
-        )
+        return auxiliary(statistics, self.merit.estimate(statistics.pool(labels)).transforms)
 
     def reassign(self, labels: Labels) -> Iterator[Labels]:
         """Thesis 6.5: every segment goes to the cluster whose transform suits it best."""
@@ -44,7 +42,7 @@ class Search:
 
         Reassignment misses these, because a segment has helped to fit its own cluster's transform.
         """
-        merit, scores, sizes = self.merit, self.scores(labels), np.bincount(labels)
+        merit, scores, sizes = self.merit, to_numpy(self.scores(labels)), np.bincount(labels)
         frames, everyone = merit.segments.frames, np.arange(len(labels))
         own = scores[everyone, labels]
         scores[everyone, labels] = -np.inf

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gmm.arrays import Array, beside, to_numpy
 from tracking.merit import Labels, membership, number_clusters
 
 
@@ -96,10 +97,11 @@ def enforce_occupancy(
     return labels
 
 
-def move_to_cheapest(costs: NDArray[np.floating], labels: Labels) -> Labels:
+def move_to_cheapest(costs: Array, labels: Labels) -> Labels:
     """New labels from [segment, cluster] costs. A cluster keeps its most loyal member if need be."""
-    moved, everyone = costs.argmin(axis=1), np.arange(len(labels))
-    savings = costs[everyone, labels] - costs[everyone, moved]
+    best, everyone = costs.argmin(1), beside(costs, np.arange(len(labels)))
+    own = costs[everyone, beside(costs, labels)]
+    moved, savings = to_numpy(best), to_numpy(own - costs[everyone, best])
     while len(emptied := np.setdiff1d(labels, moved)):
         members = np.flatnonzero(labels == emptied[0])
         moved[members[savings[members].argmin()]] = emptied[0]

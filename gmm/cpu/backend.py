@@ -1,6 +1,10 @@
 """Forward-backward on compiled kernels, one batch to a thread."""
 
+from collections.abc import Iterable, Iterator
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from gmm.arrays import Array, to_numpy
 from gmm.backend import Alignment, Posteriors, Pruning, Target
@@ -8,7 +12,8 @@ from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis, Window
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
 from gmm.native.types import LANES, Int1
-from gmm.parallel import thread_count
+from gmm.parallel import ordered_map, thread_count
+from gmm.passes import Outcome, Pass, Work
 from gmm.utterances import Batch
 
 _MOST_UNPRUNED_CELLS = 1 << 25
@@ -19,7 +24,7 @@ _ENTRIES_PER_FRAME = 24
 
 
 def _scorer(model: AcousticModel, states: Int1, batch: Batch) -> Scorer:
-    tracks = model.project(batch.tracks)
+    tracks = batch.seen_by(model)
     return Scorer(model.densities, Window.create(model.densities, len(tracks)), states, tracks)
 
 
@@ -32,6 +37,9 @@ class CpuBackend:
     def asarray(self, values: Array) -> Array:
         return to_numpy(values)
 
+    def run(self, job: Pass, work: Iterable[Work]) -> Iterator[tuple[list[Outcome], Any]]:
+        return ordered_map(lambda item: job.finish(self, job.load(item)), work, self.threads)
+
     def align(
         self,
         model: AcousticModel,
@@ -39,7 +47,9 @@ class CpuBackend:
         pruning: Pruning,
         count_arcs: bool = False,
         target: Target | None = None,
+        chosen: NDArray[np.bool_] | None = None,
     ) -> Alignment:
+        """Utterances that are not `chosen` fail at once."""
         graphs, scorer = batch.graphs, _scorer(model, batch.graphs.state, batch)
         sharer = _scorer(*target, batch) if target else scorer
         frames, nodes = np.diff(batch.starts).astype(np.int64), np.diff(graphs.starts)
@@ -49,6 +59,8 @@ class CpuBackend:
             np.where(affordable, np.inf, _LONG_UTTERANCE_BEAM), _MARGIN * pruning.beam
         )
         widths = np.where(np.isinf(beams), nodes + LANES, _CELLS_PER_FRAME)
+        if chosen is not None:
+            beams, widths = np.where(chosen, beams, 0), widths * chosen
         cells = int((frames * widths).max() + nodes.max()) + graphs.arcs.shape[1]
 
         node_values = Nodes.create(len(graphs.state), len(model.source.states))

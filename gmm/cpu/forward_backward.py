@@ -309,7 +309,7 @@ def align(
         frames = _bounds(starts, u)
         span = _bounds(graphs.starts, u)
         beam, entry, total = min(beams[u], WIDEST_BEAM), _bounds(results.starts, u)[0], math.nan
-        while frames[1] > frames[0]:
+        while frames[1] > frames[0] and beam > 0:
             for k in range(len(results.arc_counts)):
                 for node in range(span[0], span[1]):
                     results.arc_counts[k, node] = 0

@@ -1,64 +1,138 @@
 """Forward-backward on PyTorch, over padded groups of utterances of like length. It never prunes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from gmm.arrays import Array, starts_of
+from gmm.arrays import Array, to_numpy
 from gmm.backend import Alignment, Posteriors, Pruning, Target
+from gmm.cpu.backend import CpuBackend
 from gmm.model import IMPOSSIBLE, AcousticModel
-from gmm.tensor.recursion import occupancies
+from gmm.parallel import ordered_map, thread_count
+from gmm.passes import Loaded, Outcome, Pass, Work
+from gmm.tensor import recursion
+from gmm.tensor.devices import full_precision, resolve, uses_triton
 from gmm.tensor.scoring import component_scores
 from gmm.utterances import Batch
 from htkio import HTKError
 
+_MOST_NODES = 4096
+_BYTES_PER_SCORE, _BYTES_PER_STATE = 40, 130_000  # with every temporary that they lead to
+_FEWEST_SCORES = 1 << 10
 
-def _resolve(name: str) -> torch.device:
-    try:
-        device = torch.device(name)
-        torch.zeros(1, dtype=torch.float64, device=device).cpu()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as problem:
-        cause = str(problem).partition("\n")[0]
-        raise HTKError(5020, f"the device {name} cannot be used: {cause}") from None
-    return device
+
+class _Found(NamedTuple):
+    """A batch's results as they come in."""
+
+    totals: Tensor
+    counts: Tensor
+    entries: list[tuple[Tensor, Tensor, Tensor]]
 
 
 class TorchBackend:
-    threads = 1
-
-    def __init__(self, device: str = "cpu") -> None:
-        self.device = _resolve(device)
-        on_host = self.device.type == "cpu"
-        self.batch_states = 20_000 if on_host else 200_000
-        self.most_scores = 1 << 26 if on_host else 1 << 28
+    def __init__(self, device: str = "cpu", threads: int | None = None) -> None:
+        self.device, self.threads = resolve(device), threads or min(thread_count(), 4)
+        free = torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else 0
+        self.batch_states = max(free // _BYTES_PER_STATE, 20_000)
+        self.most_scores = min(free // _BYTES_PER_SCORE, 1 << 30) or 1 << 26
         """The most [utterance, frame, node, component] scores to hold at once."""
 
     def asarray(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.device)
 
-    def _groups(self, frames: NDArray[np.int32], sizes: NDArray[np.int64]) -> Iterator[list[int]]:
-        group: list[int] = []
-        largest = 0
-        for utterance in np.argsort(frames, kind="stable")[
-            np.count_nonzero(frames == 0) :
-        ].tolist():
-            largest = max(largest, sizes[utterance])
-            if group and (len(group) + 1) * largest * frames[utterance] > self.most_scores:
-                yield group
-                group, largest = [], sizes[utterance]
-            group.append(utterance)
-        if group:
+    def run(self, job: Pass, work: Iterable[Work]) -> Iterator[tuple[list[Outcome], Any]]:
+        """Threads load batches while the device is busy."""
+        for loaded in ordered_map(job.load, work, self.threads, ahead=1):
+            yield from self._finish(job, loaded)
+
+    def _finish(self, job: Pass, loaded: Loaded) -> list[tuple[list[Outcome], Any]]:
+        try:
+            with full_precision():
+                return [job.finish(self, loaded)]
+        except torch.cuda.OutOfMemoryError:
+            if self.most_scores <= _FEWEST_SCORES:
+                raise HTKError(5105, f"the device {self.device} is out of memory") from None
+        # Outside the handler, whose traceback would keep the failed attempt's tensors.
+        self.most_scores, self.batch_states = self.most_scores // 2, self.batch_states // 2 + 1
+        work, middle = loaded.work, len(loaded.work.utterances) // 2
+        halves = filter(None, (work.utterances[:middle], work.utterances[middle:]))
+        parts = (job.load(work._replace(utterances=half)) for half in halves)
+        return [result for part in parts for result in self._finish(job, part)]
+
+    def _groups(
+        self, utterances: NDArray[np.intp], frames: NDArray[np.int64], sizes: NDArray[np.int64]
+    ) -> Iterator[NDArray[np.intp]]:
+        """Each of the utterances fits the budget alone."""
+        rest = utterances[np.argsort(frames[utterances], kind="stable")]
+        while len(rest):
+            padded = np.arange(1, len(rest) + 1) * np.maximum.accumulate(sizes[rest]) * frames[rest]
+            group, rest = np.split(rest, [np.count_nonzero(padded <= self.most_scores)])
             yield group
 
-    def _spans(self, starts: NDArray[np.int32], group: list[int]) -> tuple[Tensor, Tensor]:
+    def _spans(self, starts: NDArray[np.int32], group: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
         """[utterance, step]: each utterance's indices, padded with its last, and which are real."""
         sizes = np.diff(starts)[group]
         steps = torch.arange(int(sizes.max()), device=self.device)
         first, last = self.asarray(starts[group])[:, None], self.asarray(sizes - 1)[:, None]
         return first + torch.minimum(steps, last), steps <= last
+
+    def _align_group(
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        least: float,
+        target: Target | None,
+        links: Tensor,
+        group: NDArray[np.intp],
+        found: _Found,
+    ) -> None:
+        frames, real_frames = self._spans(batch.starts, group)
+        nodes, real_nodes = self._spans(batch.graphs.starts, group)
+
+        def score(own: AcousticModel, states: NDArray[np.int32]) -> list[tuple[Tensor, ...]]:
+            features = self.asarray(batch.seen_by(own)).T[frames]
+            streams = component_scores(own.densities, features, self.asarray(states).long()[nodes])
+            return [(members, scores, scores.logsumexp(dim=3)) for members, scores in streams]
+
+        occupancies = recursion.occupancies
+        if uses_triton(self.device):
+            from gmm.tensor.triton_recursion import occupancies
+        streams = score(model, batch.graphs.state)
+        found.totals[self.asarray(group)], gamma, used = occupancies(
+            sum((mixture for _, _, mixture in streams[1:]), streams[0][2]),
+            links[:, nodes].masked_fill(~real_nodes, IMPOSSIBLE),
+            batch.graphs.back,
+            real_frames.sum(dim=1),
+        )
+        found.counts[:, nodes * real_nodes] = used * real_nodes  # padding goes to the margin
+        u, t, n = (gamma > least).nonzero(as_tuple=True)
+        for members, scores, mixture in score(*target) if target else streams:
+            weight = (scores[u, t, n] - mixture[u, t, n, None]).exp() * gamma[u, t, n, None]
+            cell, m = (weight > least).nonzero(as_tuple=True)
+            found.entries.append((frames[u, t][cell], members[u, n][cell, m], weight[cell, m]))
+
+    def _align_on_host(
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        target: Target | None,
+        chosen: NDArray[np.bool_],
+        found: _Found,
+    ) -> None:
+        """A whole trellis grows with the square of the length, so the longest need a search."""
+        hosted = batch.with_tracks(to_numpy(batch.tracks))
+        totals, (_, *entries), counts = CpuBackend().align(
+            model, hosted, pruning, True, target, chosen
+        )
+        frame, component, weight = map(self.asarray, entries)
+        found.entries.append((frame.long(), component.long(), weight))
+        found.totals.copy_(self.asarray(totals))
+        found.counts.copy_(self.asarray(counts))
 
     def align(
         self,
@@ -68,46 +142,30 @@ class TorchBackend:
         count_arcs: bool = False,
         target: Target | None = None,
     ) -> Alignment:
-        graphs, densities = batch.graphs, model.densities
-        features = self.asarray(model.project(batch.tracks)).T
-        states = self.asarray(graphs.state).long()
+        graphs = batch.graphs
         links = self.asarray(np.vstack([graphs.arcs, graphs.enter, graphs.leave]))
-        counts = torch.zeros(links.shape, dtype=torch.float64, device=self.device)
-        totals = torch.full((len(batch.names),), torch.nan, dtype=torch.float64, device=self.device)
         none = torch.zeros(0, dtype=torch.int64, device=self.device)
-        entries = [(none, none, none.float())]
-
-        components = int(np.diff(densities.starts).max()) * densities.streams
-        for group in self._groups(
-            np.diff(batch.starts), np.diff(graphs.starts).astype(np.int64) * components
-        ):
-            frames, real_frames = self._spans(batch.starts, group)
-            nodes, real_nodes = self._spans(graphs.starts, group)
-            streams = component_scores(densities, features[frames], states[nodes])
-            mixtures = [scores.logsumexp(dim=3) for _, scores in streams]
-            own_links = links[:, nodes].masked_fill(~real_nodes, IMPOSSIBLE)
-            totals[group], gamma, used = occupancies(
-                torch.stack(mixtures).sum(dim=0), own_links, graphs.back, real_frames.sum(dim=1)
-            )
-            if target:
-                seen = self.asarray(target.model.project(batch.tracks)).T[frames]
-                streams = component_scores(
-                    target.model.densities, seen, self.asarray(target.states).long()[nodes]
-                )
-                mixtures = [scores.logsumexp(dim=3) for _, scores in streams]
-            counts[:, nodes[real_nodes]] = used[:, real_nodes]
-            u, t, n = (gamma > pruning.least_posterior).nonzero(as_tuple=True)
-            for (members, scores), mixture in zip(streams, mixtures, strict=True):
-                weight = (scores[u, t, n] - mixture[u, t, n, None]).exp() * gamma[u, t, n, None]
-                cell, m = (weight > pruning.least_posterior).nonzero(as_tuple=True)
-                entries.append((frames[u, t][cell], members[u, n][cell, m], weight[cell, m]))
-
-        frame, component, weight = (torch.cat(parts) for parts in zip(*entries, strict=True))
-        frame, order = frame.sort(stable=True)
-        bounds = torch.searchsorted(frame, self.asarray(batch.starts).long())
-        posteriors = Posteriors(
-            starts_of(bounds.diff().tolist()), frame, component[order], weight[order]
+        found = _Found(
+            links.new_full((len(batch.names),), torch.nan, dtype=torch.float64),
+            torch.zeros_like(links, dtype=torch.float64),
+            [(none, none, none.float())],
         )
+        frames, nodes = (np.diff(s).astype(np.int64) for s in (batch.starts, graphs.starts))
+        models = [model, target.model] if target else [model]
+        sizes = nodes * sum(
+            int(np.diff(m.densities.starts).max()) * m.source.streams for m in models
+        )
+        long = (frames * sizes > self.most_scores) | (nodes > _MOST_NODES)
+        if long.any():
+            self._align_on_host(model, batch, pruning, target, long, found)
+        for group in self._groups(np.flatnonzero(~long & (frames > 0)), frames, sizes):
+            self._align_group(model, batch, pruning.least_posterior, target, links, group, found)
+
+        frame, component, weight = (torch.cat(parts) for parts in zip(*found.entries, strict=True))
+        frame, order = frame.sort(stable=True)
+        starts = to_numpy(torch.searchsorted(frame, self.asarray(batch.starts).long()).int())
         return Alignment(
-            totals.cpu().numpy(), posteriors, counts[: len(counts) * count_arcs].cpu().numpy()
+            to_numpy(found.totals),
+            Posteriors(starts, frame, component[order], weight[order]),
+            to_numpy(found.counts[: len(links) * count_arcs]),
         )

@@ -1,9 +1,11 @@
 """Scoring every frame against every component of an utterance's states, as one matrix product."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from gmm.model import IMPOSSIBLE, Densities
+from gmm.tensor.devices import resident
 
 
 def _diagonal_scores(whitening: Tensor, columns: Tensor, features: Tensor) -> Tensor:
@@ -48,7 +50,7 @@ def component_scores(
     likelihoods [utterance, frame, node, member].
     """
     starts, gaussian, column, constant, whitening = (
-        torch.as_tensor(table, device=features.device)
+        resident(table, features.device)
         for table in (
             densities.starts,
             densities.gaussian,
@@ -59,11 +61,11 @@ def component_scores(
     )
     dimensions = torch.arange(whitening.shape[1], device=features.device)
     score = _full_scores if densities.full else _diagonal_scores
-    streams = []
+    streams, sizes = [], np.diff(densities.starts).reshape(-1, densities.streams)
     for stream in range(densities.streams):
         mixtures = states * densities.streams + stream
         first, last = starts[mixtures][..., None], starts[mixtures + 1][..., None] - 1
-        members = first + torch.arange(int((last - first).max()) + 1, device=features.device)
+        members = first + torch.arange(int(sizes[:, stream].max()), device=features.device)
         padding, members = members > last, torch.minimum(members, last)
         flat = members.flatten(1)
         # Rows beyond a stream's width are zero, so it does not matter what column they read.

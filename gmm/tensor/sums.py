@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gmm.native.types import Float2, Int1
+from gmm.tensor.devices import resident
 
 _MOST_TERMS = 1 << 24
 
@@ -14,22 +15,20 @@ def sum_frames(
     gaussian: Int1,
     column: Int1,
     means: Float2,
-    frames: Float2,
+    frames: Tensor,
     entries: Sequence[Tensor],
     sums: Sequence[Tensor],
 ) -> None:
     """Adds to `sums`, as `gmm.cpu.sums` does."""
     counts, first, second = sums
-    gaussians, columns, centres, features = (
-        torch.as_tensor(table, device=counts.device) for table in (gaussian, column, means, frames)
-    )
+    gaussians, columns, centres = (resident(t, counts.device) for t in (gaussian, column, means))
     dimensions, rows = torch.arange(means.shape[1], device=counts.device), second.shape[1]
     for frame, m, weight in zip(
         *(part.split(_MOST_TERMS // second[0].numel()) for part in entries), strict=True
     ):
         g, gamma = gaussians[m].long(), weight.double()
-        at = (frame * frames.shape[1] + columns[m])[:, None] + dimensions
-        gap = features.take(at).double() - centres[g]
+        at = (columns[m][:, None] + dimensions).clamp(max=frames.shape[1] - 1)
+        gap = frames[frame[:, None], at].double() - centres[g]
         weighted = gap * gamma[:, None]
         counts.index_put_((m,), gamma, accumulate=True)
         first.index_put_((g,), weighted, accumulate=True)

@@ -1,6 +1,7 @@
 """Summing posteriors and frames for re-estimation."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ from gmm.arrays import Array, is_tensor, to_numpy
 from gmm.backend import Alignment, Backend, Pruning, get_backend
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
-from gmm.native.types import Float2, Int1, aligned, padded
-from gmm.passes import plan_under, run_pass
+from gmm.native.types import Int1, aligned, padded
+from gmm.passes import Pass, plan_under
 from gmm.utterances import Batch, Utterance, by_frame
 from htkio.accumulators import Accumulators
 from htkio.errors import warn
@@ -22,14 +23,16 @@ class Contribution(NamedTuple):
 
     batch: Batch
     alignment: Alignment
-    frames: Float2
+    frames: Array
     """[frame, column], as the Gaussians being trained see them"""
     columns: Int1
     """[component]"""
 
     @classmethod
     def of(cls, space: AcousticModel, batch: Batch, alignment: Alignment) -> "Contribution":
-        return cls(batch, alignment, by_frame(space.project(batch.tracks)), space.component_columns)
+        tracks = batch.seen_by(space)
+        frames = tracks.T if is_tensor(tracks) else by_frame(tracks)
+        return cls(batch, alignment, frames, space.component_columns)
 
 
 def _pool(values: Array, rows: NDArray[np.integer], into: NDArray[np.float64]) -> None:
@@ -44,6 +47,7 @@ class Accumulator:
 
     def __init__(self, model: AcousticModel, updates: str, backend: Backend) -> None:
         self.model, self.sums = model, Accumulators.zeros(model.source, updates)
+        self.others = Accumulators.zeros(model.source, updates)
         count, size = model.means.shape
         rows = size if self.sums.covariance_sums.ndim == 3 else 1
         self.means = aligned(count, padded(size))
@@ -54,7 +58,11 @@ class Accumulator:
             backend.asarray(aligned(*shape, dtype=np.float64)) for shape in shapes
         ]
 
-    def add(self, contribution: Contribution) -> None:
+    def add(self, contribution: Contribution | Accumulators) -> None:
+        """A batch, or the totals of another accumulator."""
+        if isinstance(contribution, Accumulators):
+            self.others.add(contribution)
+            return
         batch, (log_likelihoods, (_, *entries), arc_counts), frames, columns = contribution
         sums, graphs, aligned_ones = self.sums, batch.graphs, np.isfinite(log_likelihoods)
         sums.log_likelihood += float(log_likelihoods[aligned_ones].sum())
@@ -94,7 +102,23 @@ class Accumulator:
         ):
             into[:] = 0
             _pool(values, rows, into)
-        return sums
+        totals = replace(self.others)
+        totals.add(sums)
+        return totals
+
+
+def summing(
+    model: AcousticModel, updates: str
+) -> Callable[[Iterable[Contribution], Backend], Accumulators]:
+    """A `Pass.condense` for contributions."""
+
+    def condense(contributions: Iterable[Contribution], backend: Backend) -> Accumulators:
+        accumulator = Accumulator(model, updates, backend)
+        for contribution in contributions:
+            accumulator.add(contribution)
+        return accumulator.totals()
+
+    return condense
 
 
 def accumulate(
@@ -109,10 +133,13 @@ def accumulate(
     backend = backend or get_backend()
     accumulator = Accumulator(model, updates, backend)
     work = plan_under(lambda _: model, utterances, backend)
-    batches = run_pass(
-        work, lambda _, *aligned: Contribution.of(model, *aligned), backend, pruning, "t" in updates
+    job = Pass(
+        lambda _, *aligned: Contribution.of(model, *aligned),
+        pruning,
+        "t" in updates,
+        summing(model, updates),
     )
-    for outcomes, contribution in batches:
+    for outcomes, contribution in backend.run(job, work):
         accumulator.add(contribution)
         for outcome in (outcome for outcome in outcomes if not outcome.aligned):
             warn(f"skipped {outcome.name}: {outcome.failure}")

@@ -27,8 +27,9 @@ def _blocks(text: str) -> str | tuple[int, ...]:
 
 def add_backend(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("computation").add_argument
-    add("--backend", choices=["cpu", "torch"], help="default: HTKADAPT_BACKEND, or cpu")
-    add("--device", help="a PyTorch device, such as cuda:0")
+    add("--backend", choices=["cpu", "torch"], help="default: HTKADAPT_BACKEND, or by the device")
+    add("--device", help="cpu, cuda, cuda:1, ...; the default, auto, takes a GPU for a large job")
+    add("--scheduler", metavar="ADDRESS", help="align on the workers of this Dask scheduler")
 
 
 def add_data(parser: ArgumentParser) -> None:
@@ -40,6 +41,12 @@ def add_data(parser: ArgumentParser) -> None:
     add("-I", dest="mlfs", metavar="MLF", help="model-level transcriptions", **MANY)
     add("-L", dest="label_folder", metavar="DIR", help="folder of label files")
     add("--hmm-list", metavar="LIST", help="default: every model under its own name")
+    add(
+        "--stats",
+        metavar="FILE",
+        help="from accumulate, in place of the rest; may be repeated",
+        **MANY,
+    )
     add("-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)")
 
     add = parser.add_argument_group(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from htkadapt.commands.data import Data
+from htkadapt.commands.data import Data, load_data
 from htkadapt.inputs import load_config
 from htkio import HTKError, read_script
 from htkio.errors import some_of
@@ -38,7 +38,7 @@ def limits_of(options: Namespace, period: float) -> Limits:
 
 def measured_sources(data: Data, need_alignment: bool) -> Sources:
     """From the features, which are aligned only if transforms are needed."""
-    if need_alignment:
+    if need_alignment or data.options.stats:
         sources = Sources.of(data.observe())
         sources.names = data.names
         return sources
@@ -96,7 +96,7 @@ def sources_and_recipe(options: Namespace) -> tuple[Sources, Recipe, Data | None
     """From HTK's stored transforms or covariances if any are named, or else from the data."""
     recipe = Recipe(**recipe_settings(options))
     if not (options.transforms or options.covariances):
-        data = Data(options)
+        data = load_data(options)
         return measured_sources(data, recipe.needs_transforms), recipe, data
     if options.scripts:
         raise HTKError(5020, "give either -S, or --transforms and --covariances")

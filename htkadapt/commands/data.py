@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import mllr
 from gmm import AcousticModel, Pruning, Utterance, get_backend, read_utterances
-from htkadapt.inputs import load_config, load_labels, load_models, transform_name
+from htkadapt.inputs import estimate_frames, load_config, load_labels, load_models, transform_name
 from htkadapt.progress import progress
 from htkio import Config, FeatureLoader, HTKError, ScriptEntry, read_script
 from htkio.config import Setting
@@ -20,13 +20,13 @@ from tracking.timeline import Turn, locate
 
 Result = TypeVar("Result")
 
-_KINDS = {"data": "CMLLR", "model": "MLLRMEAN"}
+KINDS = {"data": "CMLLR", "model": "MLLRMEAN"}
 _HTK_TIME_UNIT = 1e-7
 
 
 class Data:
     def __init__(self, options: Namespace, also: Sequence[ScriptEntry] = ()) -> None:
-        if not options.scripts:
+        if not options.scripts and not options.stats:
             raise HTKError(5020, "give the list of segments with -S")
         self.options = options
         self.config = load_config(options.configs)
@@ -40,6 +40,14 @@ class Data:
     def period(self) -> float:
         """Seconds between frames."""
         return read_header(self.entries[0].path, self.config.read_order).period * _HTK_TIME_UNIT
+
+    @cached_property
+    def adapter(self) -> mllr.Adapter:
+        options = self.options
+        if not options.mmfs:
+            raise HTKError(5020, "give the models with -H")
+        finder = load_models(self.config, options.mmfs, options.hmm_list, options.search)
+        return mllr.Adapter(AcousticModel.of(finder.models), finder)
 
     def turns(self, frames: Sequence[int]) -> list[Turn]:
         rows = zip(self.entries, self.names, frames, strict=True)
@@ -57,7 +65,7 @@ class Data:
             raise HTKError(5020, "give either --classes or --regtree, which names its own classes")
         sizes = named.get(options.blocks, options.blocks)
         given = {
-            "TRANSKIND": _KINDS.get(options.transform),
+            "TRANSKIND": KINDS.get(options.transform),
             "BLOCKSIZE": sizes and f"IntVec {len(sizes)} {' '.join(map(str, sizes))}",
             "ADAPTKIND": "TREE" if options.regtree else options.classes and "BASE",
             "REGTREE": options.regtree,
@@ -66,17 +74,16 @@ class Data:
         }
         settings = (Setting("HADAPT", n, str(v)) for n, v in given.items() if v is not None)
         config = Config([*self.config.settings, *settings])
-        return Recipe.from_config(
-            config, adapter.classes, tuple(_KINDS.values()), like_herest=False
-        )
+        return Recipe.from_config(config, adapter.classes, tuple(KINDS.values()), like_herest=False)
 
     def _run(self, gather: Callable[..., Result]) -> Result:
-        options = self.options
-        if not options.mmfs:
-            raise HTKError(5020, "give the models with -H")
-        backend = get_backend(options.backend, options.device)
-        finder = load_models(self.config, options.mmfs, options.hmm_list, options.search)
-        adapter = mllr.Adapter(AcousticModel.of(finder.models), finder)
+        options, adapter = self.options, self.adapter
+        backend = get_backend(
+            options.backend,
+            options.device,
+            options.scheduler,
+            lambda: estimate_frames(list(map(str, self.entries)), self.config),
+        )
         recipe, adapt = self._recipe(adapter), lru_cache(maxsize=16)(adapter.adapt)
         labels = load_labels(self.config, options.mlfs, options.label_folder)
         utterances = list(read_utterances(self.entries, self.loader, labels))
@@ -102,3 +109,11 @@ class Data:
 
     def observe(self) -> Evidence:
         return self._run(observe)
+
+
+def load_data(options: Namespace, also: Sequence[ScriptEntry] = ()) -> Data:
+    if not options.stats:
+        return Data(options, also)
+    from htkadapt.commands.saved import SavedData
+
+    return SavedData(options, also)

@@ -15,10 +15,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.data import Data
+    from htkadapt.commands.data import load_data
     from tracking import Merit, read_clustering
 
-    data = Data(options)
+    data = load_data(options)
     clusterings = [read_clustering(path, data.names) for path in options.clusterings]
     merit = Merit(data.accumulate())
     merit.warn_of_identities(data.names)

@@ -71,14 +71,14 @@ def run(options: Namespace) -> None:
     import numpy as np
 
     from htkadapt.commands.choices import measured_sources
-    from htkadapt.commands.data import Data
+    from htkadapt.commands.data import load_data
     from htkadapt.progress import progress
     from htkio import HTKError, read_script
     from tracking.distances import canonical
     from tracking.identification import every_third, identify, truth_from_names, truth_from_table
 
     tests = read_script(options.tests) if options.tests else []
-    data = Data(options, also=tests)
+    data = load_data(options, also=tests)
     count = len(data.names)
     is_test = np.arange(count) >= count - len(tests) if tests else every_third(count)
     if not is_test.any():
@@ -89,7 +89,9 @@ def run(options: Namespace) -> None:
         else truth_from_names(data.names)
     )
     distances = [canonical(name) for name in options.distance]
-    representations = options.representation or (_USUAL if options.mmfs else _OF_FEATURES[:1])
+    representations = options.representation or (
+        _USUAL if options.mmfs or options.stats else _OF_FEATURES[:1]
+    )
     sources = measured_sources(data, not set(representations) <= set(_OF_FEATURES))
     sources.prior_frames = options.prior
     rows = []

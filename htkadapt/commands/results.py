@@ -32,7 +32,7 @@ def save_tracking(
     """Replaces an earlier run's results, so that none of its transforms passes for this run's."""
     merit = evidence.merit
     turns = [turn._replace(speaker=name) for turn, name in zip(turns, result.clusters, strict=True)]
-    title = ", ".join(map(os.path.basename, data.options.scripts))
+    title = ", ".join(map(os.path.basename, data.options.scripts or data.options.stats))
     extension = _EXTENSIONS[merit.segments.statistics.layout.kind]
     transforms = {f"{name}.{extension}": record for name, record in result.transforms.items()}
     summary = {

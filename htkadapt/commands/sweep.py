@@ -13,7 +13,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.data import Data
+    from htkadapt.commands.data import load_data
     from htkadapt.commands.output import check_folder, save
     from htkadapt.progress import progress
     from tracking.reports.sweep_chart import sweep_chart
@@ -21,7 +21,7 @@ def run(options: Namespace) -> None:
     from tracking.tables import format_table
 
     check_folder(options.output)
-    data = Data(options)
+    data = load_data(options)
     evidence = data.observe()
     merit = evidence.merit
     merit.warn_of_identities(data.names)

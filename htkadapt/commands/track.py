@@ -34,9 +34,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.data import Data
+    from htkadapt.commands.data import load_data
 
-    track_data(Data(options))
+    track_data(load_data(options))
 
 
 def track_data(data: "Data") -> None:

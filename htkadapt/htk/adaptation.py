@@ -4,6 +4,8 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from gmm import Alignment, Batch
+from gmm.passes import Pass, Work
 from htkadapt.htk.alignment import Aligner
 from htkadapt.htk.tool import Tool
 from htkadapt.inputs import transform_name
@@ -15,7 +17,7 @@ from htkio.saving import Saving
 from mllr.applying import as_model_set
 from mllr.collecting import Collector
 from mllr.recipe import Recipe
-from mllr.speakers import collect_runs, estimate_speakers
+from mllr.speakers import Run, collect_runs, estimate_speakers
 
 
 def _assign_speakers(
@@ -51,13 +53,16 @@ def estimate_transforms(tool: Tool, aligner: Aligner, files: Sequence[str]) -> N
     folder = tool.output_folder("K") or ""
     recipe = Recipe.from_config(tool.config, aligner.adapter.classes)
     entries, names, parents = _assign_speakers(tool, aligner, files)
-    speaker_of = {entry.logical: name for entry, name in zip(entries, names, strict=True)}
+    mask, extension = aligner.mask, tool.line.get("K", position=1)
+
+    def reduce(work: Work, batch: Batch, alignment: Alignment) -> list[Run]:
+        speakers = [transform_name(mask, name, extension) for name in batch.names]
+        return collect_runs(work.context, batch, alignment.posteriors, speakers)
+
     batches = aligner.run(
         entries,
         prepare=lambda space: Collector(space, recipe.layout, recipe.classes),
-        reduce=lambda work, batch, alignment: collect_runs(
-            work.context, batch, alignment.posteriors, [speaker_of[name] for name in batch.names]
-        ),
+        job=Pass(reduce),
     )
     settings, adapter, order = (
         tool.config.module("HADAPT"),

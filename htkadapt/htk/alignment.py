@@ -2,20 +2,18 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
-from gmm import AcousticModel, Alignment, Batch, Pruning, get_backend, read_utterances
-from gmm.passes import Outcome, Work, plan, run_pass
+from gmm import AcousticModel, Pruning, get_backend, read_utterances
+from gmm.passes import Outcome, Pass, plan
 from htkadapt.htk.tool import Tool
-from htkadapt.inputs import load_models, transform_name
+from htkadapt.inputs import estimate_frames, load_models, transform_name
 from htkio import FeatureLoader, HTKError, MacroFinder, ModelSet, ScriptEntry
 from htkio.errors import warn
 from htkio.files import rename
 from mllr import Adapter
-
-Reduced = TypeVar("Reduced")
 
 
 def _load_guide(tool: Tool, models: ModelSet) -> Adapter | None:
@@ -48,14 +46,14 @@ def _load_guide(tool: Tool, models: ModelSet) -> Adapter | None:
 
 
 class Aligner:
-    def __init__(self, tool: Tool, finder: MacroFinder) -> None:
+    def __init__(self, tool: Tool, finder: MacroFinder, files: Sequence[str]) -> None:
         self.tool, line, settings = tool, tool.line, tool.config.module("HFB")
         self.adapter = Adapter(AcousticModel.of(finder.models), finder)
         self.guide = _load_guide(tool, finder.models)
         if len({use[1] for use in line.uses.get("J", []) if len(use) > 1}) > 1:
             raise HTKError(line.error, "only one -J can give an extension")
         self.mask: str = line.get("h", "*.%%%")
-        self.backend = get_backend()
+        self.backend = get_backend(frames=lambda: estimate_frames(files, tool.config))
         self.beam: float = line.get("t", settings.number("PRUNEINIT", 0))
         threshold = line.get("c", settings.number("MINFORPROB", 10))
         if self.beam < 0 or threshold < 0:
@@ -83,10 +81,9 @@ class Aligner:
         self,
         entries: Iterable[ScriptEntry],
         prepare: Callable[[AcousticModel], Any],
-        reduce: Callable[[Work, Batch, Alignment], Reduced],
-        count_arcs: bool = False,
+        job: Pass,
         train_where_aligned: bool = False,
-    ) -> Iterator[tuple[list[Outcome], Reduced]]:
+    ) -> Iterator[tuple[list[Outcome], Any]]:
         """`prepare` makes a work's context from the model under the speaker's parent transform.
 
         With `train_where_aligned` and no -E, that is the input transform if it is of the features.
@@ -133,7 +130,7 @@ class Aligner:
             key=lambda utterance: (self.input_of(utterance.name), self.parent_of(utterance.name)),
         )
         skipped = []
-        for outcomes, reduced in run_pass(work, reduce, self.backend, self.pruning, count_arcs):
+        for outcomes, reduced in self.backend.run(job._replace(pruning=self.pruning), work):
             for outcome in outcomes:
                 if tool.trace:
                     data, label = map(

@@ -91,7 +91,7 @@ def run(words: Sequence[str]) -> None:
 
     from htkadapt.htk.alignment import Aligner
 
-    aligner = Aligner(tool, finder)
+    aligner = Aligner(tool, finder, files)
     if "a" in updates:
         from htkadapt.htk.adaptation import estimate_transforms
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gmm import AcousticModel, Alignment, Batch
-from gmm.passes import Work
+from gmm.arrays import beside
+from gmm.passes import Pass, Work
 from gmm.training import Accumulator, Rules, update
-from gmm.training.accumulator import Contribution
+from gmm.training.accumulator import Contribution, summing
 from gmm.utterances import join_features
 from htkadapt.htk.alignment import Aligner
 from htkadapt.htk.semi_tied import add_semi_tied
@@ -55,7 +56,7 @@ class SecondFiles:
                     f"with as many frames and coefficients as {name}",
                 )
             features.append(values)
-        return batch._replace(tracks=join_features(features)[0])
+        return batch.with_tracks(beside(batch.tracks, join_features(features)[0]))
 
 
 def _from_speech(
@@ -80,9 +81,8 @@ def _from_speech(
         warn("two-model re-estimation leaves the transitions as they are")
     accumulator = Accumulator(model, updates, aligner.backend)
     entries = pairs.first if pairs else map(ScriptEntry.parse, files)
-    for _, contribution in aligner.run(
-        entries, prepare, reduce, count_arcs, train_where_aligned=True
-    ):
+    job = Pass(reduce, count_arcs=count_arcs, condense=summing(model, updates))
+    for _, contribution in aligner.run(entries, prepare, job, train_where_aligned=True):
         accumulator.add(contribution)
     return accumulator.totals()
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gmm import Posteriors
 from gmm.arrays import sum_by_label
-from gmm.native.types import Float2
+from gmm.tensor.devices import resident
 from mllr.collecting import Gaussians
 from mllr.layout import CONSTANT, OCCUPANCY, SQUARES, Layout
 
@@ -14,12 +14,15 @@ _MOST_PRODUCTS = 1 << 25
 
 
 def collect(
-    layout: Layout, gaussians: Gaussians, classes: int, tracks: Float2, posteriors: Posteriors
+    layout: Layout, gaussians: Gaussians, classes: int, tracks: Tensor, posteriors: Posteriors
 ) -> Tensor:
     """[group, class, statistic]"""
     device, width = posteriors.weight.device, layout.width
-    gaussian, column, class_of, means, precisions, gconsts, features, starts = (
-        torch.as_tensor(table, device=device) for table in (*gaussians, tracks, posteriors.starts)
+    gaussian, column, class_of, means, precisions, gconsts = (
+        resident(t, device) for t in gaussians
+    )
+    features, starts = (
+        torch.as_tensor(table, device=device) for table in (tracks, posteriors.starts)
     )
     groups, gamma = len(starts) - 1, posteriors.weight.double()
     g, first_column = gaussian[posteriors.component].long(), column[posteriors.component]
@@ -36,10 +39,6 @@ def collect(
     }[layout.kind]()
 
     out = torch.zeros(groups * classes, layout.size, dtype=torch.float64, device=device)
-    out[:, OCCUPANCY] = sum_by_label(gamma, owner, len(out))
-    out[:, CONSTANT] = sum_by_label(-0.5 * gamma * gconsts[g], owner, len(out))
-    out[:, SQUARES : SQUARES + width] = sum_by_label(precision * target**2, owner, len(out))
-
     # Posteriors that share a source merge into one slot, and an owner's slots fill whole chunks.
     span = max(features.numel(), len(means), len(g))
     keys, slot = (owner * span + key).unique(return_inverse=True)
@@ -47,17 +46,20 @@ def collect(
     chunks = (sizes + _CHUNK - 1) // _CHUNK
     slot += ((chunks.cumsum(0) - chunks) * _CHUNK - (sizes.cumsum(0) - sizes))[owner]
     chunk_owner = torch.repeat_interleave(chunks)
-    weights, targets = (
-        sum_by_label(values, slot, len(chunk_owner) * _CHUNK).view(-1, _CHUNK, width)
-        for values in (precision, precision * target)
+    scalars = torch.stack([gamma, -0.5 * gamma * gconsts[g]], dim=1)
+    weights, targets, squares, scalars = (
+        sum_by_label(values, slot, len(chunk_owner) * _CHUNK).view(-1, _CHUNK, values.shape[1])
+        for values in (precision, precision * target, precision * target**2, scalars)
     )
+    out[:, [OCCUPANCY, CONSTANT]] = sum_by_label(scalars.sum(dim=1), chunk_owner, len(out))
+    out[:, SQUARES : SQUARES + width] = sum_by_label(squares.sum(dim=1), chunk_owner, len(out))
     elements = weights.new_ones(len(chunk_owner) * _CHUNK, width + 1)
     elements[slot, :width] = source
     elements = elements.view(-1, _CHUNK, width + 1)
 
     step = max(_MOST_PRODUCTS * min(layout.block_sizes) // (_CHUNK * layout.size), 1)
     for index in layout.indices:
-        rows, columns, linear, quadratic = (torch.as_tensor(part, device=device) for part in index)
+        rows, columns, linear, quadratic = (resident(part, device) for part in index)
         a, b = torch.triu_indices(columns.shape[1], columns.shape[1], device=device)
         for start in range(0, len(chunk_owner), step):
             part = slice(start, start + step)

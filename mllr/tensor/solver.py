@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from gmm.tensor.devices import resident, uses_triton
 from mllr.layout import OCCUPANCY
 from mllr.solving import SINGULAR, Sweeps
 from mllr.statistics import Statistics, coefficients
@@ -68,23 +69,25 @@ def _sweep(
     return total
 
 
-def _refine(
-    quadratic: Tensor,
-    linear: Tensor,
+def invert(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """The inverses of [..., element, element] matrices, and which of those were not singular."""
+    factor, failures = torch.linalg.cholesky_ex(matrices)
+    pivots, squares = (table.diagonal(dim1=-2, dim2=-1) for table in (factor, matrices))
+    sound = (pivots**2 > SINGULAR * squares).all(dim=-1) & (failures == 0)
+    identity = torch.eye(matrices.shape[-1], dtype=matrices.dtype, device=matrices.device)
+    return torch.cholesky_inverse(torch.where(sound[..., None, None], factor, identity)), sound
+
+
+def refine(
     inverses: Tensor,
     optima: Tensor,
+    rows: Tensor,
+    misfits: Tensor,
     occupancy: Tensor,
     sweeps: Sweeps,
 ) -> Tensor:
-    rows = _start(quadratic, linear, occupancy)
-    away = rows - optima
-    state = [
-        inverses,
-        optima,
-        rows.clone(),
-        torch.einsum("nra,nrab,nrb->nr", away, quadratic, away),
-        occupancy,
-    ]
+    """Sweep over [block, row, element] `rows`, whose (w - G⁻¹k) G (w - G⁻¹k)ᵀ are `misfits`."""
+    state = [inverses, optima, rows.clone(), misfits, occupancy]
     active = torch.arange(len(rows), device=rows.device)
     for sweep in range(1, sweeps.most + 1):
         gain = _sweep(*state, sweeps.relaxation)  # type: ignore[call-arg, arg-type]
@@ -104,24 +107,37 @@ def solve_rows(
     layout, values = statistics.layout, statistics.values.double()
     transforms = values.new_zeros(len(values), layout.width, layout.width + 1)
     estimated = values[:, OCCUPANCY] > min_frames
+    inverting, refining = invert, refine
+    if uses_triton(values.device):
+        from mllr.tensor import triton_solver
+
+        inverting, refining = triton_solver.invert, triton_solver.refine
     for index in layout.indices:
-        rows, columns, *positions = (torch.as_tensor(part, device=values.device) for part in index)
+        rows, columns, *positions = (resident(part, values.device) for part in index)
         linear, quadratic = (values[:, where] for where in positions)
-        factor, failures = torch.linalg.cholesky_ex(quadratic)
-        pivots = factor.diagonal(dim1=-2, dim2=-1) ** 2 > SINGULAR * quadratic.diagonal(
-            dim1=-2, dim2=-1
+        inverses, sound = inverting(quadratic)
+        estimated &= sound.flatten(1).all(dim=1)
+        # An easy problem stands in for each hopeless one, since picking them out would stall a GPU.
+        keep, identity = (
+            estimated[:, None, None, None],
+            torch.eye(linear.shape[3], device=rows.device),
         )
-        estimated &= (pivots.all(dim=-1) & (failures == 0)).flatten(1).all(dim=1)
-        chosen = estimated.nonzero()[:, 0]
-        linear, quadratic, factor = (
-            part[chosen].flatten(0, 1) for part in (linear, quadratic, factor)
+        linear = (linear * keep).flatten(0, 1)
+        quadratic, inverses = (
+            torch.where(keep[..., None], m, identity).flatten(0, 1) for m in (quadratic, inverses)
         )
-        inverses = torch.cholesky_inverse(factor)
-        best = (inverses @ linear[..., None])[..., 0]
+        best = (inverses * linear[:, :, None]).sum(dim=3)
         if layout.has_jacobian:
-            occupancy = values[chosen, OCCUPANCY].repeat_interleave(len(rows))
-            best = _refine(quadratic, linear, inverses, best, occupancy, sweeps)
-        transforms[chosen[:, None, None, None], rows[:, :, None], columns[:, None]] = (
-            best.unflatten(0, (len(chosen), len(rows)))
+            occupancy = (
+                torch.where(estimated, values[:, OCCUPANCY], 1.0)[:, None]
+                .expand(-1, len(rows))
+                .flatten()
+            )
+            start = _start(quadratic, linear, occupancy)
+            away = start - best
+            misfits = ((quadratic * away[:, :, None]).sum(dim=3) * away).sum(dim=2)
+            best = refining(inverses, best, start, misfits, occupancy, sweeps)
+        transforms[:, rows[:, :, None], columns[:, None]] = best.unflatten(
+            0, (len(values), len(rows))
         )
     return transforms, (coefficients(transforms, layout) * values).sum(dim=1), estimated

@@ -1,0 +1,72 @@
+"""Passes on a real Dask cluster of local processes."""
+
+import json
+import os
+import signal
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import htkio
+import mllr
+
+distributed = pytest.importorskip("distributed")
+HEREST = "HERest -T 1 -C plp.cfg -S show.scp -I phones.mlf -H models.mmf -h */demo_%%*"
+
+
+@pytest.fixture(scope="module")
+def address():
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture(autouse=True)
+def small_tasks(monkeypatch):
+    monkeypatch.setattr("gmm.cluster.ClusterBackend.batch_states", 900)
+
+
+def test_herest_gives_the_same_files(cli, address, show, monkeypatch):
+    Path("x.cfg").write_text("TRANSKIND = CMLLR\n")
+    printed = []
+    for folder in "alone", "spread":
+        os.mkdir(folder)
+        adapted = cli(f"{HEREST} -C x.cfg -K {folder} x -u a phones")
+        trained = cli(f"{HEREST} -a -J {folder} x -E {folder} x -M {folder} phones")
+        assert adapted.status == trained.status == 0, adapted.err + trained.err
+        printed.append(adapted.out + trained.out.replace(folder, ""))
+        monkeypatch.setenv("HTKADAPT_SCHEDULER", address)
+    assert printed[0] == printed[1]
+    alone, spread = (htkio.read_models(f"{folder}/models.mmf") for folder in ("alone", "spread"))
+    np.testing.assert_allclose(alone.means, spread.means, atol=1e-5)
+    np.testing.assert_allclose(alone.transitions[0], spread.transitions[0], atol=1e-6)
+
+
+def test_workers_may_use_pytorch_and_their_errors_come_back(cli, address, show):
+    line = "fom -S show.scp -C plp.cfg -H models.mmf -I phones.mlf --json"
+    spread = json.loads(cli(f"{line} --scheduler {address} --backend torch").out)
+    assert spread["upper"] == pytest.approx(json.loads(cli(line).out)["upper"], rel=1e-5)
+    Path("show.plp").write_bytes(b"")
+    done = cli(f"{line} --scheduler {address}")
+    assert done.status == 1 and "show.plp: it has only 0 bytes" in done.err
+
+
+def test_a_worker_killed_midway_changes_nothing(address, demo_model, demo_utterances, tmp_path):
+    from gmm.cluster import ClusterBackend
+
+    def die_once(load, tomb, models):
+        if not tomb.exists():
+            tomb.write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return load(models)
+
+    speech, tomb = list(demo_utterances), tmp_path / "tomb"
+    speech[17] = speech[17]._replace(features=partial(die_once, speech[17].features, tomb))
+    spread = mllr.accumulate(demo_model, speech, backend=ClusterBackend(address))
+    assert int(tomb.read_text()) != os.getpid()
+    alone = mllr.accumulate(demo_model, demo_utterances)
+    assert spread.names == alone.names
+    np.testing.assert_array_equal(spread.statistics.values, alone.statistics.values)

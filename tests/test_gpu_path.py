@@ -1,0 +1,118 @@
+"""The Triton kernels, and the PyTorch back end's care of memory. None of this needs a GPU."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import gmm
+import mllr
+from gmm import training
+from gmm.tensor import backend as tensor_backend
+from htkio import HTKError
+
+ROOT = Path(__file__).parents[1]
+
+
+def run_python(*words, **environment):
+    done = subprocess.run(
+        [sys.executable, *words],
+        cwd=ROOT,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_kernels_under_the_interpreter():
+    """Triton reads its variable on import, so these need a process of their own."""
+    pytest.importorskip("triton")
+    assert "passed" in run_python(
+        "-m", "pytest", "-q", "tests/interpreted.py", TRITON_INTERPRET="1"
+    )
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_the_kernels_compile(capability, tmp_path, monkeypatch):
+    triton = pytest.importorskip("triton")
+    from triton.backends.compiler import GPUTarget
+
+    from gmm.tensor.triton_recursion import recursion
+    from mllr.tensor.triton_solver import gauss_jordan, row_sweeps
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    sequences = "*fp32 *fp32 *i64 *fp32 *fp32 *fp32 *fp32 *fp64" + " i32" * 5
+    blocks = "*fp64 " * 5 + "i32 i32 i32 fp32 fp32"
+    for kernel, types, constants, warps in [
+        (recursion, sequences, {"ARCS": 4, "NODES": 512}, 8),
+        (recursion, sequences, {"ARCS": 8, "NODES": 4096}, 32),
+        (gauss_jordan, "*fp64 *fp64 *i32 i32", {"SIZE": 16}, 1),
+        (gauss_jordan, "*fp64 *fp64 *i32 i32", {"SIZE": 1}, 1),
+        (row_sweeps, blocks, {"SIZE": 2}, 1),
+        (row_sweeps, blocks, {"SIZE": 16}, 1),
+        (row_sweeps, blocks, {"SIZE": 64}, 16),
+    ]:
+        kinds = types.split() + ["constexpr"] * len(constants)
+        source = triton.compiler.ASTSource(
+            kernel, dict(zip(kernel.arg_names, kinds, strict=True)), constants
+        )
+        compiled = triton.compile(source, GPUTarget("cuda", capability, 32), {"num_warps": warps})
+        assert compiled.asm["cubin"] and f"sm_{capability}" in compiled.asm["ptx"]
+
+
+def statistics(model, utterances, backend):
+    return np.asarray(mllr.accumulate(model, utterances, backend=backend).statistics.values)
+
+
+def test_batches_shrink_when_memory_runs_out(demo_model, demo_utterances, monkeypatch):
+    some, backend = demo_utterances[:6], gmm.get_backend("torch", "cpu")
+    expected, score, sizes = (
+        statistics(demo_model, some, backend),
+        tensor_backend.component_scores,
+        [],
+    )
+
+    def cramped(densities, features, states):
+        sizes.append(len(states))
+        if len(states) > 1:
+            raise torch.cuda.OutOfMemoryError
+        return score(densities, features, states)
+
+    monkeypatch.setattr(tensor_backend, "component_scores", cramped)
+    np.testing.assert_allclose(statistics(demo_model, some, backend), expected, rtol=1e-3, atol=1)
+    assert sizes[0] == 6 and sizes.count(1) == 6
+
+
+def test_utterances_too_long_for_the_device_join_the_rest(demo_model, demo_utterances):
+    some, backend = demo_utterances[:6], gmm.get_backend("torch", "cpu")
+    backend.most_scores = 700_000  # about half of them fit
+    found, expected = (
+        training.accumulate(demo_model, some, backend=each)
+        for each in (backend, gmm.get_backend("cpu"))
+    )
+    assert found.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-5)
+    np.testing.assert_allclose(found.transitions, expected.transitions, atol=0.02)
+    np.testing.assert_allclose(found.components, expected.components, atol=0.02)
+
+
+def test_auto_takes_a_gpu_only_for_a_large_job(monkeypatch):
+    monkeypatch.setattr(gmm.backend, "_has_gpu", lambda: True)
+    monkeypatch.setattr(tensor_backend, "TorchBackend", lambda device, threads: device)
+    assert gmm.get_backend(frames=lambda: 1e9) == gmm.get_backend("torch") == "cuda"
+    for small in gmm.get_backend(frames=lambda: 1e5), gmm.get_backend("cpu", frames=lambda: 1e9):
+        assert type(small).__name__ == "CpuBackend"
+
+
+def test_a_missing_gpu_is_named():
+    with pytest.raises(HTKError, match="the device cuda:99 cannot be used"):
+        gmm.get_backend(device="cuda:99")
+
+
+def test_the_gpu_check_runs_on_any_device():
+    assert "agree." in run_python("-m", "benchmarks.gpu", "--device", "cpu", "--scale", "0.001")
