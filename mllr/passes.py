@@ -73,8 +73,13 @@ class Segments:
         ]
 
 
+def _room_for(count: int, rows: Array) -> Array:
+    return namespace(rows).empty((count, *rows.shape[1:]), dtype=rows.dtype, device=rows.device)
+
+
 def gather(
     work: Iterable[Work],
+    count: int,
     collectors: Sequence[Collector],
     backend: Backend,
     pruning: Pruning = Pruning(),
@@ -82,7 +87,7 @@ def gather(
     halves: bool = False,
     extra: Callable[[Batch], Any] = lambda batch: None,
 ) -> tuple[list[Segments], list[Any]]:
-    """Align once for several kinds of statistics. `halves` applies to the first.
+    """Align `count` utterances once, for several kinds of statistics. `halves` applies to the first.
 
     Also returns what `extra` makes of each batch.
     """
@@ -96,22 +101,19 @@ def gather(
         return sums, extra(batch)
 
     outcomes: list[Outcome] = []
-    parts: list[list[Array]] = [[] for _ in range(len(collectors) + halves)]
+    tables: list[Array] = []
     extras = []
     for some, (sums, more) in backend.run(Pass(reduce, pruning), work):
+        tables = tables or [_room_for(count, statistics.values) for statistics in sums]
+        for table, statistics in zip(tables, sums, strict=True):
+            table[len(outcomes) : len(outcomes) + len(some)] = statistics.values
         outcomes += some
         extras.append(more)
-        for part, statistics in zip(parts, sums, strict=True):
-            part.append(statistics.values)
         on_progress(len(some))
     if not outcomes:
         raise HTKError(5051, "there are no segments")
     if failed := [f"{o.name} ({o.failure})" for o in outcomes if not o.aligned]:
         raise HTKError(7324, f"cannot align {some_of(failed)}")
-
-    def join(at: int, layout: Layout) -> Statistics:
-        pieces, parts[at] = parts[at], []
-        return Statistics(namespace(pieces[0]).concat(pieces), layout)
 
     names, frames, scores, _ = zip(*outcomes, strict=True)
     return [
@@ -119,10 +121,10 @@ def gather(
             list(names),
             np.array(frames),
             np.array(scores),
-            join(at, collector.layout),
+            Statistics(tables[at], collector.layout),
             collector.classes,
             Statistics(backend.asarray(identity_prior(collector).values), collector.layout),
-            join(-1, collector.layout) if halves and not at else None,
+            Statistics(tables[-1], collector.layout) if halves and not at else None,
             parent=collector.space.source.options.parent_transform,
         )
         for at, collector in enumerate(collectors)
@@ -144,8 +146,9 @@ def accumulate(
     """Align each utterance once and keep its statistics, by default for block-diagonal CMLLR."""
     backend = backend or get_backend()
     collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
+    utterances = list(utterances)
     work = plan_under(aligning or (lambda _: model), utterances, backend)
-    [segments], _ = gather(work, [collector], backend, pruning, on_progress)
+    [segments], _ = gather(work, len(utterances), [collector], backend, pruning, on_progress)
     return replace(segments, min_frames=min_frames)
 
 
@@ -196,7 +199,7 @@ def adapt(
             yield from plan_under(lambda _, own=adapted: own, utterances, backend)  # type: ignore[misc]
 
     for _ in range(passes):
-        [segments], _ = gather(work(), [collector], backend, pruning)
+        [segments], _ = gather(work(), len(labels), [collector], backend, pruning)
         history.append(float(segments.log_likelihoods.sum()))
         pooled = segments.statistics.pool(labels, len(speakers))
         result = replace(segments, min_frames=min_frames).estimate(pooled, prior_frames, sweeps)

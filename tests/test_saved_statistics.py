@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +19,9 @@ def saved(cli, show):
     return "--stats a.npz --stats b.npz"
 
 
-@pytest.mark.parametrize(
-    "line", ["fom --json", "fom --json --transform model", "identify --json --distance d1"]
-)
+@pytest.mark.parametrize("line", ["fom --json", "fom --transform model", "identify --distance d1"])
 def test_saved_statistics_print_the_same(cli, saved, line):
-    assert json.loads(cli(f"{line} {saved}").out) == json.loads(
-        cli(f"{line} -S show.scp {MODELS}").out
-    )
+    assert cli(f"{line} {saved}").out == cli(f"{line} -S show.scp {MODELS}").out != ""
 
 
 @pytest.mark.parametrize("line", ["track", "track --goal speakers", "sweep"])

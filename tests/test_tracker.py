@@ -46,7 +46,7 @@ def test_reassignment_never_falls_and_ends_where_nothing_moves(evidence):
     labels, history = search.climb(np.arange(30) % 4, search.reassign)
     assert len(history) > 1 and (np.diff(history) > 0).all()
     assert len(set(labels)) == 4
-    np.testing.assert_array_equal(search.scores(labels).argmax(axis=1), labels)
+    np.testing.assert_array_equal(search.costs(labels).argmin(axis=1), labels)
 
 
 def test_splitting_and_merging_escapes_a_bad_start(evidence):

@@ -33,7 +33,7 @@ class Moments(NamedTuple):
         rows = []
         for values in features:
             mean = values.sum(axis=0, dtype=np.float64) / max(len(values), 1)
-            centred = values - mean
+            centred = values - mean  # in float64
             rows.append((len(values), mean, centred.T @ centred / max(len(values), 1)))
         return cls(*map(np.array, zip(*rows, strict=True)))
 
@@ -159,7 +159,14 @@ def observe(
     work = plan_under(aligning or (lambda _: model), utterances, backend)
     collectors = [Collector(model, *request) for request in wanted]
     gathered, moments = gather(
-        work, collectors, backend, pruning, on_progress, halves=True, extra=_moments
+        work,
+        len(utterances),
+        collectors,
+        backend,
+        pruning,
+        on_progress,
+        halves=True,
+        extra=_moments,
     )
     found = dict(zip(wanted, gathered, strict=True))
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gmm.arrays import beside, namespace, to_numpy
 from mllr import Statistics
 from mllr.statistics import coefficients
-from tracking.merit import Labels, Merit
+from tracking.merit import Labels, Merit, membership
 from tracking.trees import Tree
 
 
@@ -37,8 +37,8 @@ def _halves(merit: Merit) -> tuple[Statistics, Statistics]:
 
 def held_out_gains(merit: Merit, labels: Labels, prior_frames: float) -> NDArray[np.float64]:
     """[cluster], summed over all its frames. Each segment is cut in two at its middle."""
-    whole, second = _halves(merit)
-    return _gains(merit, whole.pool(labels), second.pool(labels), prior_frames)
+    batches = zip(*(merit.sums(membership(labels), half) for half in _halves(merit)), strict=True)
+    return np.concatenate([_gains(merit, whole, second, prior_frames) for whole, second in batches])
 
 
 def _merged_sums(statistics: Statistics, tree: Tree, batch: int) -> Iterator[Statistics]:

@@ -83,7 +83,7 @@ def identify(
     distances: Sequence[str] = (),
     symmetrise: str = "none",
 ) -> dict[str, Matches]:
-    """The matches under each distance; by default under all of the thesis's that apply."""
+    """The matches under those of the distances that apply; by default, of all the thesis's."""
     pairs = Pairs(points[~is_test], points[is_test])
-    names = distances or (list(THESIS_DISTANCES) if points.is_square else ELEMENTWISE)
+    names = [d for d in distances or THESIS_DISTANCES if points.is_square or d in ELEMENTWISE]
     return {name: match_rates(pairs.distances(name, symmetrise), is_test, truth) for name in names}

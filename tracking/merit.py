@@ -1,6 +1,6 @@
 """The MLLR figure of merit: each cluster's auxiliary function at its best transform, summed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +31,11 @@ def cluster_names(count: int) -> list[str]:
 def membership(labels: Labels) -> NDArray[np.bool_]:
     """[cluster, segment]"""
     return np.arange(labels.max() + 1)[:, None] == labels
+
+
+def set_keys(members: NDArray[np.bool_]) -> list[bytes]:
+    """Something to remember each row of [set, segment] membership by."""
+    return [row.tobytes() for row in np.packbits(members, axis=1)]
 
 
 class Merit:
@@ -69,16 +74,21 @@ class Merit:
         """[cluster], from [cluster, class] statistics."""
         return self._solve(statistics)[0]
 
+    def sums(
+        self, members: NDArray[np.bool_], statistics: Statistics | None = None
+    ) -> Iterator[Statistics]:
+        """[set, class] from [set, segment] membership, a batch at a time."""
+        terms = self.segments.statistics if statistics is None else statistics
+        for start in range(0, len(members), self.batch):
+            sets, segments = np.nonzero(some := members[start : start + self.batch])
+            yield Statistics(sum_by_label(terms.values, sets, len(some), segments), terms.layout)
+
     def of_sets(self, members: NDArray[np.bool_]) -> NDArray[np.float64]:
         """[set], from [set, segment] membership."""
-        keys = [row.tobytes() for row in np.packbits(members, axis=1)]
+        keys = set_keys(members)
         new = list({key: at for at, key in enumerate(keys) if key not in self._known}.values())
-        for start in range(0, len(new), self.batch):
-            rows = new[start : start + self.batch]
-            sets, segments = np.nonzero(members[rows])
-            sums = sum_by_label(self.segments.statistics.values, sets, len(rows), segments)
-            values = self.of_statistics(Statistics(sums, self.segments.statistics.layout))
-            self._known.update(zip((keys[at] for at in rows), values.tolist(), strict=True))
+        values = (v for sums in self.sums(members[new]) for v in self.of_statistics(sums).tolist())
+        self._known.update(zip((keys[at] for at in new), values, strict=True))
         return np.array([self._known[key] for key in keys])
 
     def of_clusterings(self, clusterings: Sequence[Sequence[Hashable] | Labels]) -> list[float]:

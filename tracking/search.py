@@ -1,14 +1,15 @@
 """Raising a clustering's figure of merit. A step is kept only if the exact figure rises."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array, to_numpy
-from mllr import auxiliary
-from tracking.merit import Labels, Merit, membership, number_clusters
+from gmm.arrays import Array, beside, namespace, to_numpy
+from gmm.parallel import ordered_map, thread_count
+from mllr import Statistics, auxiliary
+from tracking.merit import Labels, Merit, membership, number_clusters, set_keys
 from tracking.trees import move_to_cheapest
 
 Step = Callable[[Labels], Iterator[Labels]]
@@ -19,41 +20,62 @@ _RIVALS = 2
 _MOST_MOVERS = 400
 _SPLITS = 4
 _MERGES = 40
+_MOST_VISITS = 1_000_000  # segments scored, after which only reassignment goes on
 
 
-@dataclass(frozen=True, eq=False)
 class Search:
-    merit: Merit
-    points: NDArray[np.float64]
-    """[segment, ...] supervectors, which suggest splits and merges"""
-    min_frames: float = 0.0
+    def __init__(self, merit: Merit, points: NDArray[np.float64], min_frames: float = 0.0) -> None:
+        """`points` are [segment, ...] supervectors, which suggest splits and merges."""
+        self.merit, self.points, self.min_frames = merit, points, min_frames
+        self._columns: dict[bytes, Array] = {}
+        self._visits = 0
 
-    def scores(self, labels: Labels) -> Array:
-        """[segment, cluster]: each segment's auxiliary function under each cluster's transform."""
-        statistics = self.merit.segments.statistics
-        return auxiliary(statistics, self.merit.estimate(statistics.pool(labels)).transforms)
+    def costs(self, labels: Labels) -> Array:
+        """[segment, cluster]: what each segment loses under a cluster's transform, against its own.
+
+        Few clusters change in a step, so the columns of recent ones are kept.
+        """
+        members, columns, merit = membership(labels), self._columns, self.merit
+        keys, self._visits = set_keys(members), self._visits + len(labels)
+        new = [at for at, key in enumerate(keys) if key not in columns]
+        statistics, xp = merit.segments.statistics, namespace(merit.segments.statistics.values)
+        alone = beside(statistics.values, merit.alone)
+
+        def losses(sums: Statistics) -> list[Array]:
+            scores = auxiliary(statistics, merit.estimate(sums).transforms)
+            return [xp.astype(column, xp.float32) for column in alone - scores.T]
+
+        found = chain.from_iterable(
+            ordered_map(losses, merit.sums(members[new]), thread_count(), 1)
+        )
+        columns.update(zip((keys[at] for at in new), found, strict=True))
+        current = {key: columns.pop(key) for key in keys}
+        self._columns = dict(list(columns.items())[-len(keys) :]) | current
+        return xp.stack(list(current.values())).T
 
     def reassign(self, labels: Labels) -> Iterator[Labels]:
         """Thesis 6.5: every segment goes to the cluster whose transform suits it best."""
-        yield move_to_cheapest(-self.scores(labels), labels)
+        yield move_to_cheapest(self.costs(labels), labels)
 
     def move(self, labels: Labels) -> Iterator[Labels]:
         """Single moves, scored by solving both clusters afresh.
 
         Reassignment misses these, because a segment has helped to fit its own cluster's transform.
         """
-        merit, scores, sizes = self.merit, to_numpy(self.scores(labels)), np.bincount(labels)
+        if self._visits > _MOST_VISITS:
+            return
+        merit, costs, sizes = self.merit, to_numpy(self.costs(labels)), np.bincount(labels)
         frames, everyone = merit.segments.frames, np.arange(len(labels))
-        own = scores[everyone, labels]
-        scores[everyone, labels] = -np.inf
-        margins = (own - scores.max(axis=1)) / frames
+        own = costs[everyone, labels]
+        costs[everyone, labels] = np.inf
+        margins = (costs.min(axis=1) - own) / frames
         movers = np.flatnonzero(sizes[labels] > 1)
         movers = movers[np.argsort(margins[movers])[:_MOST_MOVERS]]
         if len(sizes) == 1 or not len(movers):
             return
         statistics, values = merit.segments.statistics, merit.of_sets(membership(labels))
         pooled, sources = statistics.pool(labels), labels[movers]
-        rivals = np.argsort(-scores[movers], axis=1)[:, : min(_RIVALS, len(sizes) - 1)]
+        rivals = np.argsort(costs[movers], axis=1)[:, : min(_RIVALS, len(sizes) - 1)]
         joining = np.column_stack(
             [merit.of_statistics(pooled[c] + statistics[movers]) - values[c] for c in rivals.T]
         )
@@ -111,6 +133,8 @@ class Search:
         members, sides, of_sets = members[real], sides[real], self.merit.of_sets
         gains = of_sets(sides) + of_sets(members & ~sides) - of_sets(members)
         for side in sides[np.argsort(-gains)[:_SPLITS]]:
+            if self._visits > _MOST_VISITS:
+                return
             finer, _ = self.climb(np.where(side, labels.max() + 1, labels), self.reassign)
             for merged in self._cheapest_merges(finer):
                 if (merged != number_clusters(labels)).any():

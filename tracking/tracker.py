@@ -13,7 +13,7 @@ from mllr.priors import PRIOR_FRAMES
 from tracking.evidence import Evidence
 from tracking.held_out import held_out_curve, held_out_gains
 from tracking.merging import merge_by_merit
-from tracking.merit import Labels, cluster_names, number_clusters
+from tracking.merit import Labels, cluster_names, membership, number_clusters
 from tracking.recipes import Limits, Recipe
 from tracking.representations import Sources
 from tracking.search import Search
@@ -61,11 +61,15 @@ def _finish(
             f"only {count} clusters, not {limits.fewest}, are left once each has the least speech asked for"
         )
     names = cluster_names(count)
-    result = segments.estimate(segments.statistics.pool(labels), prior_frames, merit.sweeps)
-    warn_of_identities(names, result.nodes)
+    records, nodes = [], []
+    for sums in merit.sums(membership(labels)):
+        result = segments.estimate(sums, prior_frames, merit.sweeps)
+        records += segments.records(result)
+        nodes.append(result.nodes)
+    warn_of_identities(names, np.concatenate(nodes))
     return Tracking(
         labels,
-        dict(zip(names, segments.records(result), strict=True)),
+        dict(zip(names, records, strict=True)),
         history,
         held_out_gains(merit, labels, prior_frames),
         tree,

@@ -103,6 +103,8 @@ def run(options: Namespace) -> None:
             ).items():
                 rows.append({"representation": name, "distance": distance, **matches._asdict()})
             advance(1)
+    if not rows:
+        raise HTKError(5020, f"only d19 to d23 apply to {' and '.join(representations)}")
     if options.json:
         print(json.dumps(rows, indent=2))
     else:
