@@ -22,6 +22,13 @@ def herest(script: str, job: str, model: str = "tri8.bin", beam: str = "-t 250 1
     )
 
 
+def hvite(script: str, models: str, beam: str = "-t 250 150 1000") -> str:
+    return (
+        f"HVite -T 1 -C config/plp.cfg -S lists/{script}.scp -a -m -b !SIL -I labels/words.mlf "
+        f"-l * -i {{out}}/aligned.mlf {beam} {models}"
+    )
+
+
 def drop_in(name: str, line: str, setup: str | None = None) -> Case:
     return Case(name, line, line, setup=setup)
 
@@ -39,11 +46,22 @@ def adapt(config: str) -> str:
 
 CMLLR = adapt("cmllr-block")
 TREE = adapt("mllrmean-block") + " -C {here}/tree.cfg"
+MONOPHONES = "-H models/mono4.mmf models/dict models/monophones"
+TRIPHONES = "-C {here}/cross-word.cfg -H models/tri8.bin models/dict models/tiedlist"
 SAT = "-a -J {out} x -E {out} x -M {out}"
 SHOW1 = " ".join(
     f"reference/clusterings/show1.{name}.tsv"
     for name in ("one", "gender", "condition", "speaker", "each")
 )
+
+WAV = "audio/show1_s0672_0_878_F0.wav"
+
+
+def coding(copies: int) -> str:
+    return "HCopy -C config/code-plp.cfg " + " ".join(
+        f"{WAV} {{out}}/{n}.plp" for n in range(copies)
+    )
+
 
 CASES = [
     drop_in("CMLLR, one, text model", herest("one", CMLLR, "tri8.mmf")),
@@ -57,6 +75,15 @@ CASES = [
     drop_in("Re-estimation, large", herest("large", "-M {out}")),
     drop_in("Re-estimation, large, binary", herest("large", "-B -M {out}")),
     drop_in("SAT, large", herest("large", SAT), setup=herest("all", CMLLR)),
+    drop_in("HVite, one", hvite("one", TRIPHONES)),
+    drop_in("HVite, all", hvite("all", TRIPHONES)),
+    drop_in("HVite, large", hvite("large", TRIPHONES)),
+    drop_in("HVite, all, no beam", hvite("all", TRIPHONES, "")),
+    drop_in("HVite, all, monophones", hvite("all", MONOPHONES)),
+    drop_in("HVite, large, monophones", hvite("large", MONOPHONES)),
+    drop_in("HCopy, one", f"HCopy -C config/code-plp.cfg {WAV} {{out}}/a.plp"),
+    drop_in("HCopy, 70 minutes", coding(480)),
+    drop_in("HCopy, 5.8 hours", coding(2400)),
     Case(
         "fom, five clusterings of show 1", f"fom {data('show1')} {SHOW1}", herest("show1", CMLLR), 5
     ),

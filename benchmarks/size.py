@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.measure import measure
@@ -23,7 +24,9 @@ def main() -> None:
     program = str(Path(sys.executable).with_name("htkadapt"))
     for corpus, (labels, speakers) in CORPORA.items():
         with tempfile.TemporaryDirectory() as folder:
-            write_corpus(Path(folder), labels, speakers)
+            # A command's peak memory starts from its parent's, so this process must stay small.
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(write_corpus, Path(folder), labels, speakers).result()
             Path(folder, "out").mkdir()
             for job, line in JOBS.items():
                 seconds, megabytes = measure([program, *line.split()], Path(folder), 1)

@@ -15,11 +15,11 @@ from htkio import (
     read_config,
     read_models,
 )
+from htkio.audio import Reader
 from htkio.features import configured_transform
 from htkio.files import rename
-from htkio.parameters import read_header
 
-_SAMPLE = 32
+_SAMPLE, _USUAL_PERIOD = 32, 100_000
 
 
 def load_config(paths: Sequence[str]) -> Config:
@@ -75,9 +75,10 @@ def transform_name(mask: str, file: str, extension: str | None) -> str:
 
 def estimate_frames(files: Sequence[str], config: Config) -> float:
     """From a few of a script's entries. One that cannot be read is reported when its turn comes."""
-    sample, frames = files[:: len(files) // _SAMPLE + 1], 0
+    sample, reader, frames = files[:: len(files) // _SAMPLE + 1], Reader(config), 0.0
     for entry in map(ScriptEntry.parse, sample):
         with suppress(HTKError):
-            first, last = entry.frames or (1, read_header(entry.path, config.read_order).frames)
-            frames += last - first + 1
+            count, period, _ = reader.extent(entry.path)
+            first, last = entry.frames or (1, count)
+            frames += (last - first + 1) * period / _USUAL_PERIOD
     return frames * len(files) / len(sample)

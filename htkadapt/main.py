@@ -12,6 +12,7 @@ from htkadapt import __version__
 
 COMMANDS = {
     "track": "cluster segments, and estimate a transform for each cluster",
+    "diarize": "find who speaks when in whole recordings",
     "fom": "score clusterings by the MLLR figure of merit",
     "sweep": "score the thesis's whole grid of clusterings",
     "identify": "run the speaker identification experiment",
@@ -22,7 +23,12 @@ COMMANDS = {
     "regtree": "build a regression tree",
     "demo": "run track on a small synthetic show",
 }
-HTK_TOOLS = {"HERest": "HTK's HERest, with its own flags", "HCompV": "HTK's HCompV, likewise"}
+HTK_TOOLS = {
+    "HERest": "re-estimate or adapt models, with HTK's flags",
+    "HCompV": "find global or speakers' means and variances, likewise",
+    "HCopy": "code audio and convert features, likewise",
+    "HVite": "align words, likewise (-a only)",
+}
 
 _INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED = 130, 141, 5011
 

@@ -5,6 +5,8 @@ import os
 import numpy as np
 from numpy.typing import NDArray
 
+from htkio.audio import Reader
+from htkio.coding import FrontEnd, Mapper, code, from_filterbank
 from htkio.config import Config
 from htkio.conversion import Derivatives, convert, stream_order
 from htkio.errors import HTKError
@@ -13,8 +15,10 @@ from htkio.lists import ScriptEntry
 from htkio.mmf import read_records
 from htkio.models import ModelSet
 from htkio.normalisation import Normaliser
-from htkio.parameters import Parameters, read_parameters
+from htkio.parameters import Parameters
 from htkio.transforms import InputTransform
+
+_FROM_FILTERBANKS = ("MELSPEC", "FBANK"), ("MELSPEC", "MFCC"), ("FBANK", "MFCC")
 
 
 def configured_transform(config: Config) -> InputTransform | None:
@@ -47,7 +51,7 @@ def _apply(
 
 
 class FeatureLoader:
-    """Reads parameter files and converts them to TARGETKIND. Safe to share between threads."""
+    """Reads parameter files or audio, and converts them to TARGETKIND. Safe to share between threads."""
 
     def __init__(self, config: Config | None = None, module: str = "HPARM") -> None:
         settings = (config or Config()).module(module, "HPARM")
@@ -55,26 +59,46 @@ class FeatureLoader:
         self.derivatives = Derivatives.from_config(settings)
         self.normaliser = Normaliser(settings)
         self.transform = configured_transform(settings)
-        self.order, self.folder = settings.read_order, ""
+        self.reader, self.front = Reader(settings), FrontEnd.from_config(settings)
+        self.folder = ""
+        self.mapper: Mapper = map
+        """Codes the parts of a long recording."""
 
     def __getstate__(self) -> dict[str, object]:
         """A copy in another process finds relative paths where this one does."""
         return {**vars(self), "folder": os.path.abspath(self.folder)}
 
+    def _statics(self, stored: Parameters, target: Kind) -> Parameters:
+        """Change the base kind, if that is needed and can be done."""
+        source = stored.kind
+        if source.base == "WAVEFORM" != target.base:
+            return code(self.front, stored, target, self.mapper)
+        if (source.base, target.base) not in _FROM_FILTERBANKS or source.qualifiers & {"N", "Z"}:
+            return stored
+        tracks = stored.values.T[: source.order_sizes(stored.values.shape[1])[0]]
+        banks, energy = np.split(tracks, [len(tracks) - source.has("E")])
+        statics = np.vstack(
+            [from_filterbank(self.front, banks, source.base, target), energy], dtype=np.float32
+        )
+        zeroth = target.qualifiers & {"0"} if target.base == "MFCC" else frozenset()
+        return Parameters(
+            statics.T, Kind(target.base, source.qualifiers & {"E"} | zeroth), stored.period
+        )
+
     def load(self, entry: ScriptEntry | str, models: ModelSet | None = None) -> Parameters:
         """With `models`, the features pass through their input transform and into their streams."""
         if isinstance(entry, str):
             entry = ScriptEntry.parse(entry)
-        values, source, period = read_parameters(
-            os.path.join(self.folder, entry.path), entry.frames, self.order
-        )
+        stored = self.reader.read(os.path.join(self.folder, entry.path), entry.frames)
+        source = stored.kind
         target = self.target.without(STORAGE)
         if target.base == "ANON":
             target = Kind(source.base, target.qualifiers or source.qualifiers - STORAGE)
         transform = (models and models.input_transform) or self.transform
         try:
-            mean = self.normaliser.mean(entry.logical, source, values.shape[1], target)
-            values = convert(values, source, target, self.derivatives, mean)
+            values, statics, period = self._statics(stored, target)
+            mean = self.normaliser.mean(entry.logical, statics, values.shape[1], target)
+            values = convert(values, statics, target, self.derivatives, mean)
             if transform is not None:
                 values = _apply(transform, values, target)
         except HTKError:

@@ -3,17 +3,22 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import starmap
 from typing import NamedTuple
 
 from htkio.errors import HTKError, place
 from htkio.files import StrPath, read_text, rename, write_atomically
 from htkio.masks import apply_mask, wildcard
-from htkio.strings import is_plain, quote, quote_if_needed, split_words
+from htkio.strings import quote, quote_if_needed, split_words
+
+MLF_HEADER = "#!MLF!#\n"
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)+""", re.A)
 _END_OF_ENTRY = re.compile(r"\n[ \t]*\.[ \t]*(?=\n|\Z)")
 _PATTERN_LINE = re.compile(r'\n[ \t]*"[^"\n]*(?:\*/[^"\n]*|\.lab|\.rec)"[ \t]*(?=\n|\Z)')
+_BARE_NAMES = re.compile(r"""[\n!#-&(-.0-\[\]-~]*+(?:(?<!\n)'[\n!#-&(-.0-\[\]-~]*+)*+""")
 _NOT_BLANK = re.compile(r"\S.*")
 
 
@@ -179,14 +184,14 @@ class LabelStore:
         if self.level:
             labels = _raise_level(labels, self.level)
         if self.strip_contexts:
-            labels = [x._replace(name=re.sub(r"^[^-]*-|\+.*$", "", x.name)) for x in labels]
+            labels = [x._replace(name=strip_contexts(x.name)) for x in labels]
         return labels
 
     def names(self, data_file: str) -> list[str]:
         """The names of `labels`, found much sooner when the text holds nothing else."""
         text = self._find(data_file).text
         simple = not (self.level or self.alternative or self.strip_contexts)
-        if simple and is_plain(text) and " " not in text and "\t" not in text and "///" not in text:
+        if simple and _BARE_NAMES.fullmatch(text):
             return text.split()
         return [label.name for label in self.labels(data_file)]
 
@@ -194,6 +199,11 @@ class LabelStore:
         """Where the file's labels are, for messages."""
         entry = self._find(data_file)
         return place(entry.path, entry.first_line)
+
+
+def strip_contexts(name: str) -> str:
+    """`b` from `a-b+c`."""
+    return re.sub(r"^[^-]*-|\+.*$", "", name)
 
 
 def _raise_level(labels: list[Label], level: int) -> list[Label]:
@@ -207,14 +217,20 @@ def _raise_level(labels: list[Label], level: int) -> list[Label]:
     return raised
 
 
+@lru_cache(maxsize=1 << 16)
+def _format_name(name: str) -> str:
+    ambiguous = _NUMBER.fullmatch(name) or name in (".", "///")
+    return quote(name) if ambiguous else quote_if_needed(name)
+
+
 def _format_label(label: Label) -> str:
-    fields = [str(time) for time in (label.start, label.end) if time is not None]
-    for name, score in ((label.name, label.score), *label.higher):
-        ambiguous = _NUMBER.fullmatch(name) or name in (".", "///")
-        fields.append(quote(name) if ambiguous else quote_if_needed(name))
-        if score is not None:
-            fields.append(f"{score:f}")
-    return " ".join(fields) + "\n"
+    name, start, end, score, higher = label
+    text = _format_name(name) if score is None else f"{_format_name(name)} {score:f}"
+    for name, score in higher:
+        text += f" {_format_name(name)}" if score is None else f" {_format_name(name)} {score:f}"
+    if start is None:
+        return f"{text}\n"
+    return f"{start} {text}\n" if end is None else f"{start} {end} {text}\n"
 
 
 def format_labels(transcription: Sequence[Sequence[Label]]) -> str:
@@ -225,6 +241,9 @@ def write_labels(path: StrPath, transcription: Sequence[Sequence[Label]]) -> Non
     write_atomically(path, format_labels(transcription))
 
 
+def format_mlf_entry(pattern: str, transcription: Sequence[Sequence[Label]]) -> str:
+    return f"{quote(pattern)}\n{format_labels(transcription)}.\n"
+
+
 def write_mlf(path: StrPath, entries: Mapping[str, Sequence[Sequence[Label]]]) -> None:
-    parts = (f"{quote(pattern)}\n{format_labels(entry)}.\n" for pattern, entry in entries.items())
-    write_atomically(path, "#!MLF!#\n" + "".join(parts))
+    write_atomically(path, MLF_HEADER + "".join(starmap(format_mlf_entry, entries.items())))

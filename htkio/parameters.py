@@ -2,6 +2,7 @@
 
 import os
 import struct
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ _SHORT_MAX = 32767
 _COMPRESSION_ROWS = 4  # two float32 vectors, counted as rows of int16
 _INTEGER_KINDS = ("WAVEFORM", "DISCRETE", "IREFC")
 
+AUDIO_SIGNATURES = b"RIFF", b"RF64", b"NIST", b"fLaC", b"FORM", b".snd", b"OggS"
+
 _MODULUS = 36897
 _STRIDE = 1024
 _PLACE_VALUES = np.array([pow(65536, n, _MODULUS) for n in range(_STRIDE)][::-1], np.float64)
@@ -28,7 +31,7 @@ class Parameters(NamedTuple):
     """[frame, coefficient]"""
     kind: Kind
     """With `_C` and `_K` if the file is, or is to be, compressed and checksummed."""
-    period: int = 100_000
+    period: float = 100_000
     """Between frames, in units of 100 ns."""
 
 
@@ -89,16 +92,13 @@ def _read_header(file: BinaryIO, path: StrPath, order: str) -> Header:
     try:
         return _parse_header(data, size, order)
     except ValueError as problem:
-        cause = str(problem)
-    if data.startswith((b"RIFF", b"NIST", b"fLaC")):
-        cause = "it is audio, not a parameter file; code it with HCopy first"
-    else:
-        try:
-            _parse_header(data, size, "<" if order == ">" else ">")
-            setting = "T" if order == ">" else "F"
-            cause = f"it is in the other byte order; set NATURALREADORDER = {setting}"
-        except ValueError:
-            pass
+        cause = (
+            "it is audio, not a parameter file" if data[:4] in AUDIO_SIGNATURES else str(problem)
+        )
+    with suppress(ValueError):
+        _parse_header(data, size, "<" if order == ">" else ">")
+        setting = "T" if order == ">" else "F"
+        cause = f"it is in the other byte order; set NATURALREADORDER = {setting}"
     raise HTKError(6313, f"cannot read {path}: {cause}")
 
 
@@ -172,7 +172,8 @@ def _compress(values: NDArray[np.float32], order: str) -> bytes:
     return scaling.tobytes() + shorts.astype(order + "i2").tobytes()
 
 
-def write_parameters(path: StrPath, parameters: Parameters, order: str = ">") -> None:
+def format_parameters(parameters: Parameters, path: StrPath, order: str = ">") -> bytes:
+    """The path is only for messages."""
     values, kind, period = parameters
     require_finite(values, path)
     if kind.base in _INTEGER_KINDS:
@@ -188,6 +189,10 @@ def write_parameters(path: StrPath, parameters: Parameters, order: str = ">") ->
     row_bytes = values.shape[1] * number_bytes
     if not 0 < row_bytes <= _SHORT_MAX:
         raise HTKError(6371, f"cannot write {path}: {values.shape[1]} coefficients do not fit")
-    header = struct.pack(order + _HEADER, len(body) // row_bytes, period, row_bytes, kind.code)
+    header = struct.pack(order + _HEADER, len(body) // row_bytes, int(period), row_bytes, kind.code)
     trailer = struct.pack(order + "H", checksum(body, order)) if kind.has("K") else b""
-    write_atomically(path, header + body + trailer)
+    return header + body + trailer
+
+
+def write_parameters(path: StrPath, parameters: Parameters, order: str = ">") -> None:
+    write_atomically(path, format_parameters(parameters, path, order))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gmm.arrays import Array, to_numpy
 from gmm.backend import Alignment, Posteriors, Pruning, Target
+from gmm.cpu.beams import WIDEST_BEAM, first_beams
 from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis, Window
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
@@ -16,9 +17,6 @@ from gmm.parallel import ordered_map, thread_count
 from gmm.passes import Outcome, Pass, Work
 from gmm.utterances import Batch
 
-_MOST_UNPRUNED_CELLS = 1 << 25
-_LONG_UTTERANCE_BEAM = 2000.0
-_MARGIN = 2  # nodes are handled a vector at a time, so twice the beam costs little more
 _CELLS_PER_FRAME = 64
 _ENTRIES_PER_FRAME = 24
 
@@ -53,12 +51,8 @@ class CpuBackend:
         graphs, scorer = batch.graphs, _scorer(model, batch.graphs.state, batch)
         sharer = _scorer(*target, batch) if target else scorer
         frames, nodes = np.diff(batch.starts).astype(np.int64), np.diff(graphs.starts)
-        # A whole trellis grows with the square of the length, so long utterances get a wide beam.
-        affordable = frames * nodes <= _MOST_UNPRUNED_CELLS
-        beams = np.minimum(
-            np.where(affordable, np.inf, _LONG_UTTERANCE_BEAM), _MARGIN * pruning.beam
-        )
-        widths = np.where(np.isinf(beams), nodes + LANES, _CELLS_PER_FRAME)
+        beams = first_beams(frames * nodes, pruning.beam)
+        widths = np.where(beams == WIDEST_BEAM, nodes + LANES, _CELLS_PER_FRAME)
         if chosen is not None:
             beams, widths = np.where(chosen, beams, 0), widths * chosen
         cells = int((frames * widths).max() + nodes.max()) + graphs.arcs.shape[1]

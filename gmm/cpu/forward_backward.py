@@ -12,6 +12,7 @@ import math
 
 import numpy as np
 
+from gmm.cpu.beams import SAFE_DEPTH, WIDEST_BEAM
 from gmm.cpu.scoring import ZERO, open_window, prefetch_state, score_mixture, score_state
 from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis
 from gmm.graphs import Graphs
@@ -40,8 +41,6 @@ NEVER = np.float32(IMPOSSIBLE)
 POSSIBLE = IMPOSSIBLE / 2
 NEGLIGIBLE = 1e-10  # occupancy
 OCCUPIED = 1e-4
-SAFE_DEPTH = 0.6  # of the beam: occupied nodes any deeper suggest that better paths were cut
-WIDEST_BEAM = 1e20
 OUT_OF_ROOM = math.inf
 
 
@@ -308,7 +307,7 @@ def align(
     for u in range(resume, len(starts) - 1):
         frames = _bounds(starts, u)
         span = _bounds(graphs.starts, u)
-        beam, entry, total = min(beams[u], WIDEST_BEAM), _bounds(results.starts, u)[0], math.nan
+        beam, entry, total = beams[u], _bounds(results.starts, u)[0], math.nan
         while frames[1] > frames[0] and beam > 0:
             for k in range(len(results.arc_counts)):
                 for node in range(span[0], span[1]):

@@ -97,7 +97,8 @@ def _fingerprint(module: str) -> str:
 
     spec = find_spec(module)
     assert spec is not None and spec.origin is not None
-    folders = Path(spec.origin).parent, Path(__file__).parent
+    own = Path(__file__).parent
+    folders = dict.fromkeys([Path(spec.origin).parent, own, own.parent / "cpu"])
     source = b"".join(p.read_bytes() for folder in folders for p in sorted(folder.glob("*.py")))
     host = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten(), llvm.llvm_version_info
     return f"{zlib.crc32(source):08x}{zlib.crc32(repr(host).encode()):08x}"

@@ -41,7 +41,7 @@ def _labelled(
     for label in (label for label in labels if label.name == name):
         if label.start is None or label.end is None:
             raise HTKError(2050, f"-l needs times in the labels of {file}")
-        parts.append(values[label.start // period : label.end // period + 1])
+        parts.append(values[int(label.start / period) : int(label.end / period) + 1])
     return np.concatenate(parts)
 
 

@@ -22,7 +22,7 @@ STANDARD = {
     "B": Switch("", "save models in binary"),
     "C": Switch("file", "read a configuration file"),
     "D": Switch("", "print the configuration"),
-    "F": Switch("format", "format of the data files (HTK only)"),
+    "F": Switch("format", "as SOURCEFORMAT; a header, if there is one, decides"),
     "G": Switch("format", "format of the label files (HTK only)"),
     "H": Switch("mmf", "load a macro file"),
     "I": Switch("mlf", "load a master label file"),
@@ -42,7 +42,14 @@ def _is_switch(word: str) -> bool:
 class CommandLine:
     """The switches given, and the other arguments followed by the script files' words."""
 
-    def __init__(self, words: Sequence[str], switches: Mapping[str, Switch], error: int) -> None:
+    def __init__(
+        self,
+        words: Sequence[str],
+        switches: Mapping[str, Switch],
+        error: int,
+        refused: Mapping[str, str],
+    ) -> None:
+        """`refused` says what each of HTK's other switches is for."""
         self.words, self.error = list(words), error
         self.uses: dict[str, list[list[Any]]] = {}
         self.arguments: list[str] = []
@@ -52,6 +59,8 @@ class CommandLine:
             word = rest.pop()
             if not _is_switch(word):
                 self.arguments.append(word)
+            elif word[1:] in refused:
+                raise HTKError(error, f"{word}: {refused[word[1:]]} is not supported")
             elif word[1:] not in switches:
                 raise HTKError(error, f"there is no switch {word}")
             else:

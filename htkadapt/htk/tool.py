@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from htkadapt import __version__
 from htkadapt.htk.options import CommandLine, Switch, usage
 from htkadapt.inputs import load_config, load_labels
-from htkio import HTKError, LabelStore
+from htkio import Config, HTKError, LabelStore
+from htkio.config import Setting
 
 
 class Tool:
@@ -15,24 +16,29 @@ class Tool:
     def __init__(self, name: str, line: CommandLine) -> None:
         self.name, self.line = name, line
         self.config = load_config(line.all("C"))
+        if "F" in line:
+            given = Setting("HWAVE", "SOURCEFORMAT", line.get("F"), "-F")
+            self.config = Config([*self.config.settings, given])
         self.settings = self.config.module(name.upper())
         self.trace = bool(line.get("T", self.settings.integer("TRACE", 0)) & 1)
-        for letter in "FG":
-            if line.get(letter, "HTK").upper() != "HTK":
-                raise HTKError(
-                    line.error, f"-{letter} {line.get(letter)} is not supported, only HTK"
-                )
+        if line.get("G", "HTK").upper() != "HTK":
+            raise HTKError(line.error, f"-G {line.get('G')} is not supported, only HTK")
 
     @classmethod
     def start(
-        cls, synopsis: str, switches: Mapping[str, Switch], error: int, words: Sequence[str]
+        cls,
+        synopsis: str,
+        switches: Mapping[str, Switch],
+        error: int,
+        words: Sequence[str],
+        refused: Mapping[str, str] | None = None,
     ) -> "Tool | None":
         """None if the command line only asks for information, which has then been printed."""
         name = synopsis.split()[0]
         if not words or "--help" in words:
             print(usage(synopsis, switches))
             return None
-        tool = cls(name, CommandLine(words, switches, error))
+        tool = cls(name, CommandLine(words, switches, error, refused or {}))
         if "A" in tool.line:
             print(name, *words, "")
         if "V" in tool.line:
