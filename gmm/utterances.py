@@ -18,7 +18,7 @@ from htkio.kinds import STORAGE
 from htkio.parameters import require_finite
 
 _STATES_PER_LABEL = 3
-_LEAST_STATES = 100  # what an utterance counts for, however few labels it has
+_LEAST_STATES = 250  # what an utterance counts for, however few labels it has
 
 
 class Utterance(NamedTuple):

@@ -4,9 +4,11 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from gmm.coding import CompiledCoder
 from htkadapt.variables import check_variables
 from htkio import (
     Config,
+    FeatureLoader,
     HTKError,
     LabelStore,
     MacroFinder,
@@ -27,6 +29,10 @@ def load_config(paths: Sequence[str]) -> Config:
     config = read_config(*filter(None, [os.environ.get("HCONFIG")]), *paths)
     check_variables(config)
     return config
+
+
+def feature_loader(config: Config, module: str = "HPARM") -> FeatureLoader:
+    return FeatureLoader(config, module, CompiledCoder)
 
 
 def load_labels(

@@ -31,6 +31,7 @@ HTK_TOOLS = {
 }
 
 _INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED = 130, 141, 5011
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def _usage() -> str:
@@ -97,9 +98,20 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _keep_freed_memory() -> None:
+    """By default glibc hands each large array back to the system, and faults it in again."""
+    if sys.platform == "linux":
+        import ctypes
+
+        tune = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
+        tune(_MMAP_THRESHOLD, 16 << 20)
+        tune(_TRIM_THRESHOLD, 64 << 20)
+
+
 def run(*command: str) -> NoReturn:
     # Our own threads fill the processors; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _keep_freed_memory()
     sys.setswitchinterval(2e-4)  # a thread whose kernel has ended should soon start the next
     gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:

@@ -17,7 +17,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 """`map`, or something like it that uses threads."""
 
 CODED_KINDS = "MELSPEC", "FBANK", "MFCC", "PLP"
-_FRAMES_PER_FFT, _FRAMES_PER_TASK = 128, 4096
+_FRAMES_PER_TASK = 2048
 
 
 class FrontEnd(NamedTuple):
@@ -56,7 +56,7 @@ class FrontEnd(NamedTuple):
     def framing(self, period: float) -> tuple[int, int]:
         """The samples in a window, and between windows."""
         size, step = (int(time / period + 1e-4) for time in (self.windowsize, self.targetrate))
-        if step < 1 or not 2 <= size <= 1 << 16:
+        if step < 1 or not 4 <= size <= 1 << 16:
             raise ValueError("coding needs a TARGETRATE and a WINDOWSIZE of some samples each")
         return size, step
 
@@ -82,17 +82,17 @@ def _edges(front: FrontEnd, low: float, high: float) -> NDArray[np.float64]:
     return np.array(_mel(warped))
 
 
-class _Tables(NamedTuple):
+class Tables(NamedTuple):
     window: NDArray[np.float32]
     """[sample], with zeros up to the size of the FFT"""
     filters: NDArray[np.float32]
-    """[bin, channel]; for power, each bin has a row for its real part and one for its imaginary"""
+    """[bin, channel]"""
     centres: NDArray[np.float64]
     """[channel] in Hz"""
 
 
 @lru_cache(maxsize=16)
-def _tables(front: FrontEnd, period: float) -> _Tables:
+def tables(front: FrontEnd, period: float) -> Tables:
     size, _ = front.framing(period)
     points, rate = 1 << (size - 1).bit_length() + front.doublefft, SECOND / int(period)
     low, high = max(front.lofreq, 0), front.hifreq if front.hifreq >= 0 else rate / 2
@@ -106,117 +106,123 @@ def _tables(front: FrontEnd, period: float) -> _Tables:
     filters *= ((bins > low / spacing + 0.5) & (bins <= min(high, rate / 2) / spacing - 0.5))[
         :, None
     ]
-    filters = np.repeat(filters, 1 + front.usepower, axis=0)
-    return _Tables(window.astype(np.float32), filters.astype(np.float32), _hertz(edges[1:-1]))
-
-
-def _analyse(
-    front: FrontEnd, period: float, samples: NDArray[np.float32], energies: bool
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Each window's [frame, channel] filterbank outputs, and its energy if that is wanted."""
-    (size, step), (window, filters, _) = front.framing(period), _tables(front, period)
-    emphasised = samples.copy()
-    emphasised[1:] -= front.preemcoef * samples[:-1]
-    raw, filtered = (sliding_window_view(x, size)[::step] for x in (samples, emphasised))
-    means = np.einsum("ij->i", raw) / size if front.zmeansource else np.zeros(len(raw), np.float32)
-    banks, energy = np.empty((len(raw), front.numchans), np.float32), np.zeros_like(means)
-    buffer = np.zeros((_FRAMES_PER_FFT, len(window)), np.float32)
-    for start in range(0, len(raw), _FRAMES_PER_FFT):
-        part = slice(start, start + _FRAMES_PER_FFT)
-        frames, offsets = buffer[: len(means[part])], means[part, None]
-        np.subtract(filtered[part], (1 - front.preemcoef) * offsets, out=frames[:, :size])
-        frames[:, :1] = (1 - front.preemcoef) * (raw[part, :1] - offsets)  # it has no predecessor
-        frames *= window
-        if energies:
-            measured = raw[part] - offsets if front.rawenergy else frames
-            energy[part] = np.vecdot(measured, measured)
-        spectrum = np.fft.rfft(frames)
-        parts = spectrum.view(np.float32)
-        np.matmul(
-            np.square(parts, out=parts) if front.usepower else abs(spectrum),
-            filters,
-            out=banks[part],
-        )
-    return banks, energy
+    return Tables(window.astype(np.float32), filters.astype(np.float32), _hertz(edges[1:-1]))
 
 
 def _cosines(rows: int, angles: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.cos(np.arange(rows)[:, None] * angles)
 
 
-def _perceptual_cepstra(
-    front: FrontEnd, banks: NDArray[np.float32], centres: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """[coefficient, frame] from c0, after Hermansky (1990), from [channel, frame] outputs."""
-    if not front.numceps <= front.lpcorder <= front.numchans:
+@lru_cache(maxsize=16)
+def _perceptual_matrix(front: FrontEnd, period: float) -> NDArray[np.float64]:
+    """From compressed filterbank outputs to autocorrelations, after Hermansky (1990)."""
+    if not 1 <= front.numceps <= front.lpcorder <= front.numchans:
         raise ValueError("PLP needs NUMCEPS ≤ LPCORDER ≤ NUMCHANS")
-    squares, count = centres[:, None] ** 2, front.numchans
+    squares, count = tables(front, period).centres ** 2, front.numchans
     loudness = (squares / (squares + 1.6e5)) ** 2 * (squares + 1.44e6) / (squares + 9.61e6)
-    spectrum = (banks * loudness.astype(np.float32)) ** np.float32(front.compressfact)
     # The inverse transform of a spectrum whose ends repeat the outer channels.
     inverse = _cosines(front.lpcorder + 1, np.pi * np.arange(count + 2) / (count + 1)) / (count + 1)
     inverse[:, [1, -2]] += inverse[:, [0, -1]] / 2
-    r = inverse[:, 1:-1] @ spectrum
-    a, c, error = np.zeros_like(r), np.zeros_like(r[: front.numceps + 1]), r[0].copy()
-    for i in range(1, len(r)):  # Levinson and Durbin's recursion
-        k = (r[i] + np.einsum("jt,jt->t", a[1:i], r[i - 1 : 0 : -1])) / error
-        error *= 1 - k * k
-        a[1:i] -= k * a[i - 1 : 0 : -1]
-        a[i] = -k
-    for n in range(1, len(c)):  # c[n] holds n·cₙ for now
-        c[n] = -n * a[n] - np.einsum("jt,jt->t", a[1:n], c[n - 1 : 0 : -1])
-    c[1:] /= np.arange(1, len(c))[:, None]
-    c[0] = np.log(error)
-    return c
+    return inverse[:, 1:-1] * loudness**front.compressfact
 
 
-def from_filterbank(
-    front: FrontEnd, banks: NDArray[np.float32], source: str, target: Kind, period: float = 0
-) -> NDArray[np.floating]:
-    """[coefficient, frame] statics without energy, from MELSPEC or FBANK [channel, frame] values."""
-    if target.base == "MELSPEC" or target.base == source:
-        return banks
-    if source == "MELSPEC":
-        banks = np.maximum(banks, 1)
-    if target.base == "PLP":
-        cepstra = _perceptual_cepstra(front, banks, _tables(front, period).centres)
-    else:
-        logs, count = np.log(banks) if source == "MELSPEC" else banks, len(banks)
-        if target.base == "FBANK":
-            return logs
-        if not 1 <= front.numceps <= count:
-            raise ValueError(f"NUMCEPS must be from 1 to the {count} channels")
-        angles = np.pi * (np.arange(count) + 0.5) / count
-        cepstra = np.sqrt(2 / count) * _cosines(front.numceps + 1, angles) @ logs
-    if lifter := front.ceplifter:
-        cepstra *= 1 + lifter / 2 * np.sin(np.pi * np.arange(len(cepstra)) / lifter)[:, None]
-    return front.cepscale * np.vstack([cepstra[1:], cepstra[: target.has("0")]])
+class Coder:
+    """On NumPy alone. `gmm.coding.CompiledCoder` replaces the first two methods."""
 
+    def __init__(self, front: FrontEnd) -> None:
+        self.front = front
+        self.mapper: Mapper = map
+        """Codes the parts of a long recording."""
 
-def code(front: FrontEnd, sound: Parameters, target: Kind, mapper: Mapper = map) -> Parameters:
-    """The target's statics. A waveform shorter than a window gives no frames."""
-    if target.base not in CODED_KINDS or (target.has("0") and target.base in CODED_KINDS[:2]):
-        raise ValueError("audio can become MELSPEC, FBANK, MFCC or PLP; only the last two have _0")
-    (size, step), kind = front.framing(sound.period), Kind(target.base, frozenset(target.energies))
-    count = max((len(sound.values) - size) // step + 1, 0)
-    width = (front.numchans if kind.base in CODED_KINDS[:2] else front.numceps) + len(kind.energies)
-    tracks, samples = np.empty((width, count), np.float32), sound.values[:, 0]
-    if front.adddither:
-        random = np.random.default_rng(0 if front.adddither > 0 else None)
-        samples = samples + front.adddither * (2 * random.random(len(samples), np.float32) - 1)
+    def analyse(self, samples: NDArray[np.float32], period: float) -> NDArray[np.float32]:
+        """[channel, frame] filterbank outputs, and a last row of energies."""
+        front = self.front
+        (size, step), (window, filters, _) = front.framing(period), tables(front, period)
+        raw = sliding_window_view(samples, size)[::step]
+        raw = raw - raw.mean(axis=1, keepdims=True) * front.zmeansource
+        frames = (raw - front.preemcoef * np.hstack([raw[:, :1], raw[:, :-1]])) * window[:size]
+        spectrum, measured = (
+            abs(np.fft.rfft(frames, len(window))),
+            raw if front.rawenergy else frames,
+        )
+        banks = (spectrum**2 if front.usepower else spectrum) @ filters
+        return np.vstack([banks.T, np.vecdot(measured, measured)])
 
-    def fill(first: int) -> None:
-        end = min(first + _FRAMES_PER_TASK, count)
-        some = samples[first * step : (end - 1) * step + size].astype(np.float32)
-        banks, energy = _analyse(front, sound.period, some, kind.has("E"))
-        statics = from_filterbank(front, banks.T, "MELSPEC", kind, sound.period)
-        tracks[: len(statics), first:end] = statics
-        if kind.has("E"):
-            tracks[-1, first:end] = np.log(np.maximum(energy, 1))
+    def cepstra(self, autocorrelations: NDArray[np.float64]) -> NDArray[np.float64]:
+        """[coefficient, frame] of the linear predictor, with its error in place of c0."""
+        r = autocorrelations
+        a, c, error = np.zeros_like(r), np.zeros_like(r), r[0].copy()
+        for i in range(1, len(r)):  # Levinson and Durbin's recursion
+            k = (r[i] + (a[1:i] * r[i - 1 : 0 : -1]).sum(axis=0)) / error
+            error *= 1 - k * k
+            a[1:i] -= k * a[i - 1 : 0 : -1]
+            a[i] = -k
+        for n in range(1, len(r)):
+            c[n] = -a[n] - np.arange(n - 1, 0, -1) @ (a[1:n] * c[n - 1 : 0 : -1]) / n
+        c[0] = error
+        return c
 
-    for _ in mapper(fill, range(0, count, _FRAMES_PER_TASK)):
-        pass
-    if kind.has("E") and front.enormalise and count:
-        below = np.minimum(tracks[-1].max() - tracks[-1], front.silfloor * np.log(10) / 10)
-        tracks[-1] = 1 - front.escale * below
-    return Parameters(tracks.T, kind, round(front.targetrate))
+    def from_filterbank(
+        self, banks: NDArray[np.float32], source: str, target: Kind, period: float = 0
+    ) -> NDArray[np.floating]:
+        """[coefficient, frame] statics without energy, from MELSPEC or FBANK [channel, frame]."""
+        front = self.front
+        if target.base == "MELSPEC" or target.base == source:
+            return banks
+        if source == "MELSPEC":
+            banks = np.maximum(banks, 1)
+        if target.base == "PLP":
+            compressed = (banks ** np.float32(front.compressfact)).astype(np.float64)
+            cepstra = self.cepstra(_perceptual_matrix(front, period) @ compressed)[
+                : front.numceps + 1
+            ]
+            cepstra[0] = np.log(cepstra[0])
+        else:
+            logs, count = np.log(banks) if source == "MELSPEC" else banks, len(banks)
+            if target.base == "FBANK":
+                return logs
+            if not 1 <= front.numceps <= count:
+                raise ValueError(f"NUMCEPS must be from 1 to the {count} channels")
+            angles = np.pi * (np.arange(count) + 0.5) / count
+            cepstra = (
+                np.sqrt(2 / count) * _cosines(front.numceps + 1, angles) @ logs.astype(np.float64)
+            )
+        lifter, n = front.ceplifter, np.arange(len(cepstra))[:, None]
+        cepstra *= front.cepscale * (1 + lifter / 2 * np.sin(np.pi * n / max(lifter, 1)))
+        return np.concatenate([cepstra[1:], cepstra[: target.has("0")]])
+
+    def code(self, sound: Parameters, target: Kind) -> Parameters:
+        """The target's statics. A waveform shorter than a window gives no frames."""
+        front = self.front
+        if target.base not in CODED_KINDS or (target.has("0") and target.base in CODED_KINDS[:2]):
+            raise ValueError(
+                "audio can become MELSPEC, FBANK, MFCC or PLP; only the last two have _0"
+            )
+        (size, step), kind = (
+            front.framing(sound.period),
+            Kind(target.base, frozenset(target.energies)),
+        )
+        count = max((len(sound.values) - size) // step + 1, 0)
+        width = (front.numchans if kind.base in CODED_KINDS[:2] else front.numceps) + len(
+            kind.energies
+        )
+        tracks, samples = np.empty((width, count), np.float32), sound.values[:, 0]
+        if front.adddither:
+            random = np.random.default_rng(0 if front.adddither > 0 else None)
+            samples = samples + front.adddither * (2 * random.random(len(samples), np.float32) - 1)
+
+        def fill(first: int) -> None:
+            end = min(first + _FRAMES_PER_TASK, count)
+            some = samples[first * step : (end - 1) * step + size].astype(np.float32)
+            outputs = self.analyse(some, sound.period)
+            statics = self.from_filterbank(outputs[:-1], "MELSPEC", kind, sound.period)
+            tracks[: len(statics), first:end] = statics
+            if kind.has("E"):
+                tracks[-1, first:end] = np.log(np.maximum(outputs[-1], 1))
+
+        for _ in self.mapper(fill, range(0, count, _FRAMES_PER_TASK)):
+            pass
+        if kind.has("E") and front.enormalise and count:
+            below = np.minimum(tracks[-1].max() - tracks[-1], front.silfloor * np.log(10) / 10)
+            tracks[-1] = 1 - front.escale * below
+        return Parameters(tracks.T, kind, round(front.targetrate))

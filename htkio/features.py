@@ -1,12 +1,14 @@
 """Loading features as an HTK tool sees them under a given configuration."""
 
 import os
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htkio.audio import Reader
-from htkio.coding import FrontEnd, Mapper, code, from_filterbank
+from htkio.coding import Coder, FrontEnd
 from htkio.config import Config
 from htkio.conversion import Derivatives, convert, stream_order
 from htkio.errors import HTKError
@@ -53,16 +55,16 @@ def _apply(
 class FeatureLoader:
     """Reads parameter files or audio, and converts them to TARGETKIND. Safe to share between threads."""
 
-    def __init__(self, config: Config | None = None, module: str = "HPARM") -> None:
+    def __init__(
+        self, config: Config | None = None, module: str = "HPARM", coder: type[Coder] = Coder
+    ) -> None:
         settings = (config or Config()).module(module, "HPARM")
         self.target = settings.get("TARGETKIND", Kind("ANON"), Kind.parse)
         self.derivatives = Derivatives.from_config(settings)
         self.normaliser = Normaliser(settings)
         self.transform = configured_transform(settings)
-        self.reader, self.front = Reader(settings), FrontEnd.from_config(settings)
+        self.reader, self.coder = Reader(settings), coder(FrontEnd.from_config(settings))
         self.folder = ""
-        self.mapper: Mapper = map
-        """Codes the parts of a long recording."""
 
     def __getstate__(self) -> dict[str, object]:
         """A copy in another process finds relative paths where this one does."""
@@ -72,13 +74,13 @@ class FeatureLoader:
         """Change the base kind, if that is needed and can be done."""
         source = stored.kind
         if source.base == "WAVEFORM" != target.base:
-            return code(self.front, stored, target, self.mapper)
+            return self.coder.code(stored, target)
         if (source.base, target.base) not in _FROM_FILTERBANKS or source.qualifiers & {"N", "Z"}:
             return stored
         tracks = stored.values.T[: source.order_sizes(stored.values.shape[1])[0]]
         banks, energy = np.split(tracks, [len(tracks) - source.has("E")])
         statics = np.vstack(
-            [from_filterbank(self.front, banks, source.base, target), energy], dtype=np.float32
+            [self.coder.from_filterbank(banks, source.base, target), energy], dtype=np.float32
         )
         zeroth = target.qualifiers & {"0"} if target.base == "MFCC" else frozenset()
         return Parameters(
@@ -111,3 +113,20 @@ class FeatureLoader:
         if models is not None and models.streams > 1 and models.width == values.shape[1]:
             values = values.T[stream_order(target, models.options.stream_widths)].T
         return Parameters(values, target, period)
+
+
+def load_alike(
+    loader: FeatureLoader, entries: Sequence[ScriptEntry]
+) -> list[Callable[[], NDArray[np.float32]]]:
+    """For each entry, a function that loads its features and checks that they are like the first's."""
+    first = loader.load(entries[0])
+    if first.kind.base == "WAVEFORM":
+        raise HTKError(6371, f"{entries[0].path} is audio: the configuration needs a TARGETKIND")
+
+    def load(entry: ScriptEntry) -> NDArray[np.float32]:
+        values, kind, _ = loader.load(entry)
+        if (kind, values.shape[1]) != (first.kind, first.values.shape[1]):
+            raise HTKError(6371, f"{entry.path} holds other features than {entries[0].path}")
+        return values
+
+    return [partial(load, entry) for entry in entries]

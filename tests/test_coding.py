@@ -6,6 +6,7 @@ import pytest
 import soundfile
 
 import htkio
+from gmm.coding import CompiledCoder
 
 BASE = "SOURCEFORMAT = WAV\nTARGETRATE = 100000.0\nWINDOWSIZE = 250000.0\n"
 WARP = "WARPLCUTOFF=400 WARPUCUTOFF=3000"
@@ -132,3 +133,26 @@ def test_bad_input_is_named(cli, line, cause):
     configure("TARGETKIND=MFCC")
     done = cli(f"HCopy -C x.cfg {line}")
     assert done.status and cause in done.err and not os.path.exists("out")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    ["TARGETKIND=PLP_E_0 USEPOWER=T ZMEANSOURCE=T", "TARGETKIND=MFCC_E RAWENERGY=F LOFREQ=300"],
+)
+@pytest.mark.parametrize("seconds", [0.03, 21.1])
+def test_the_kernels_agree_with_numpy(settings, seconds):
+    soundfile.write("a.wav", voice(8000, seconds), 8000)
+    plain = configure(settings)
+    compiled = htkio.FeatureLoader(htkio.read_config("x.cfg"), coder=CompiledCoder)
+    np.testing.assert_allclose(compiled.load("a.wav").values, plain.load("a.wav").values, atol=2e-3)
+
+
+def test_many_files_keep_their_order_warnings_and_errors(cli, monkeypatch):
+    monkeypatch.setenv("HTKADAPT_THREADS", "3")
+    soundfile.write("two.wav", np.column_stack([voice(16000)] * 2), 16000)
+    configure("TARGETKIND=MFCC")
+    sources = ["a.wav"] * 8 + ["two.wav", "a.wav", "missing.wav", "a.wav"]
+    done = cli("HCopy -T 1 -C x.cfg", *(w for n, s in enumerate(sources) for w in (s, f"{n}.mfc")))
+    assert done.out.split()[2::3] == [f"{n}.mfc" for n in range(10)]
+    assert "two.wav: its 2 channels" in done.err and "cannot read missing.wav" in done.err
+    assert done.status == 6310 % 256 and Path("0.mfc").read_bytes() == Path("9.mfc").read_bytes()

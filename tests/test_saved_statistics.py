@@ -60,7 +60,7 @@ def test_damaged_and_pickled_files_are_refused(cli, saved):
 
 def test_version_1_still_opens():
     """Three segments of 40, 50 and 60 two-dimensional frames, under one unit Gaussian."""
-    evidence, entries, period = load_archives([VERSION_1])
+    evidence, entries, _, period = load_archives([VERSION_1])
     assert ([entry.name for entry in entries], period) == (["a", "b", "c"], 0.01)
     frames, _, covariances = evidence.moments
     assert frames.tolist() == [40, 50, 60]

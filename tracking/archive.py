@@ -18,6 +18,7 @@ from htkio import BaseClasses, HTKError, ScriptEntry
 from htkio.files import StrPath, write_atomically
 from mllr import Classes, Layout, Segments, Statistics
 from tracking.evidence import Evidence, Moments
+from tracking.timeline import Turn
 
 FORMAT, VERSION = "htkadapt statistics", 1
 _BAD_FILE = 7150
@@ -29,6 +30,7 @@ class Archive(NamedTuple):
     evidence: Evidence
     entries: list[ScriptEntry]
     """Where each segment's features were."""
+    turns: list[Turn]
     period: float
     """Seconds between frames."""
 
@@ -48,9 +50,19 @@ def _describe(segments: Segments) -> dict[str, Any]:
 def save_archive(path: StrPath, archive: Archive) -> None:
     evidence, main = archive.evidence, archive.evidence.segments
     roles = {"main": main, **evidence.by_kind, "voices": evidence.voices}
-    header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": evidence.model}
+    header: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION,
+        "model": evidence.model,
+        "coarse": evidence.coarse,
+    }
     header |= {"period": archive.period, "order_sizes": evidence.order_sizes}
-    header |= {"entries": archive.entries, "sets": {}, "roles": {}}
+    header |= {
+        "entries": archive.entries,
+        "turns": [turn[:3] for turn in archive.turns],
+        "sets": {},
+        "roles": {},
+    }
     arrays: Arrays = {"log_likelihoods": main.log_likelihoods, **evidence.moments._asdict()}
     owners: dict[int, str] = {}
     for role, segments in roles.items():
@@ -107,8 +119,11 @@ def _restore(header: dict[str, Any], arrays: Arrays) -> Archive:
     by_kind = {kind: roles[kind] for kind in ("CMLLR", "MLLRMEAN")}
     by_kind = {kind: replace(own, min_frames=0.0) for kind, own in by_kind.items()}
     sizes = tuple(header["order_sizes"])
-    evidence = Evidence(roles["main"], by_kind, roles["voices"], moments, sizes, header["model"])
-    return Archive(evidence, entries, float(header["period"]))
+    evidence = Evidence(
+        roles["main"], by_kind, roles["voices"], moments, sizes, header["model"], header["coarse"]
+    )
+    turns = [Turn(*turn) for _, turn in zip(entries, header["turns"], strict=True)]
+    return Archive(evidence, entries, turns, float(header["period"]))
 
 
 def _load(path: StrPath) -> Archive:
@@ -153,5 +168,8 @@ def load_archives(paths: Sequence[StrPath]) -> Archive:
             raise HTKError(_BAD_FILE, f"{paths[0]} and {path} are for different kinds of transform")
     if not others:
         return first
+    turns = [turn for archive in archives for turn in archive.turns]
     entries = [entry for archive in archives for entry in archive.entries]
-    return Archive(Evidence.join([archive.evidence for archive in archives]), entries, first.period)
+    return Archive(
+        Evidence.join([archive.evidence for archive in archives]), entries, turns, first.period
+    )

@@ -18,6 +18,9 @@ from mllr.passes import gather
 from mllr.priors import identity_prior
 from tracking.merit import Merit
 
+_MOST_COARSE_GAUSSIANS = 1024
+_GAUSSIANS_PER_COEFFICIENT = 4
+
 
 class Moments(NamedTuple):
     frames: NDArray[np.int64]
@@ -51,6 +54,8 @@ class Evidence:
     """The widths of the statics and of each derivative."""
     model: str
     """The digest of the model whose Gaussians the statistics are of."""
+    coarse: bool
+    """Whether that is one small mixture, whose Gaussians follow voices as much as sounds."""
 
     def __len__(self) -> int:
         return len(self.segments)
@@ -130,6 +135,8 @@ def _loudness_classes(model: AcousticModel, single: Classes) -> Classes:
     ):
         return single
     energy = model.means[:, kind.order_sizes(model.width)[0] - 1]
+    if len(energy) < _GAUSSIANS_PER_COEFFICIENT * max(kind.order_sizes(model.width)):
+        return single  # half of them would leave the transform singular
     return Classes((energy < np.median(energy)).astype(np.int32), np.zeros(2, np.int32))
 
 
@@ -152,6 +159,8 @@ def observe(
 ) -> Evidence:
     """`layout`, `classes` and `min_frames` shape the transforms that the figure of merit is for."""
     backend, single = backend or get_backend(), Classes.single(model)
+    if classes is not None and len(classes) == len(single):
+        single = classes
     main = layout or default_layout(model), classes or single
     data, means = (default_layout(model, kind) for kind in ("CMLLR", "MLLRMEAN"))
     by_loudness = means, _loudness_classes(model, single)
@@ -185,4 +194,5 @@ def observe(
         Moments(*map(np.concatenate, zip(*moments, strict=True))),
         data.block_sizes * len(single),
         model.digest,
+        len(model.source.states) == 1 and len(model.means) <= _MOST_COARSE_GAUSSIANS,
     )

@@ -1,25 +1,48 @@
 """Joining clusters that hold one speaker under different conditions."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mllr import Segments
-from tracking.merit import Labels, number_clusters
+from tracking.evidence import Evidence
+from tracking.merit import Labels, membership, number_clusters
 from tracking.recipes import nearest_count
 from tracking.schemes import neighbours
 from tracking.supervectors import angles, supervectors
 
 SAME_SPEAKER = 0.5
-"""The least mean cosine between two groups of clusters that are taken for one speaker."""
+"""The least mean similarity between two groups of clusters that are taken for one speaker."""
+COARSE_EXCESS = 1.5
+"""A coarse model confuses voices, so it starts from this many times as many clusters."""
+
+_USUAL_MISMATCH = 0.72
+
+
+def _covariance_mismatches(evidence: Evidence, labels: Labels) -> NDArray[np.float64]:
+    """[cluster, cluster]: ln|(S₁ + S₂)/2| - (ln|S₁| + ln|S₂|)/2, of the statics."""
+    (frames, means, covariances), size = evidence.moments, evidence.order_sizes[0]
+    shares = membership(labels) * frames / np.bincount(labels, frames)[:, None]
+    gaps = means[:, :size] - (shares @ means[:, :size])[labels]
+    pooled = np.tensordot(
+        shares, covariances[:, :size, :size] + gaps[:, :, None] * gaps[:, None], 1
+    )
+    pooled += np.diag(1e-4 * pooled.mean(axis=0).diagonal() + 1e-30)
+    own = np.linalg.slogdet(pooled)[1]
+    joint = np.array([np.linalg.slogdet((row + pooled) / 2)[1] for row in pooled])
+    return np.maximum(joint - (own[:, None] + own) / 2, 0)
 
 
 def join_speakers(
-    voices: Segments, labels: Labels, counts: range, threshold: float = SAME_SPEAKER
+    evidence: Evidence, labels: Labels, counts: range, threshold: float = SAME_SPEAKER
 ) -> Labels:
     """Compare clusters by the transforms of their loud speech alone.
 
-    Pauses and quiet sounds say more about the channel than the voice. A cluster has far more speech
-    than a segment, which makes up for the frames that are left out.
+    Pauses and quiet sounds say more about the channel than the voice. Under a mixture trained on
+    these very speakers an angle depends on who else is there, so their covariances scale it.
     """
-    tree = neighbours(angles(supervectors(voices, voices.statistics.pool(labels))), "average")
+    voices = evidence.voices
+    distances = angles(supervectors(voices, voices.statistics.pool(labels)))
+    if evidence.coarse:
+        distances *= _covariance_mismatches(evidence, labels) / _USUAL_MISMATCH
+    tree = neighbours(distances, "average")
     count = 1 + int(np.count_nonzero(tree.values > 1 - threshold))
     return number_clusters(tree.cut(min(nearest_count(count, counts), tree.segments))[labels])

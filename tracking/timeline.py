@@ -40,13 +40,34 @@ class Turn(NamedTuple):
     speaker: str = ""
 
 
-def locate(entry: ScriptEntry, name: str, frames: int, period: float) -> Turn:
-    """By its name's frame numbers if they fit its length, or else by its place in its file."""
-    parsed = BroadcastName.parse(name)
+def locate(
+    entry: ScriptEntry,
+    name: str,
+    frames: int,
+    period: float,
+    row: float,
+    recording: str | None = None,
+) -> Turn:
+    """By its name's frame numbers if they fit its length, or else by its place in its file.
+
+    `period` is the seconds between frames, and `row` those between the file's frames or samples.
+    """
+    parsed = None if recording else BroadcastName.parse(name)
     if parsed and abs(parsed.end - parsed.start - frames) <= _SLACK_FRAMES:
         return Turn(parsed.show, parsed.start * period, parsed.end * period)
-    recording, first = (stem(entry.path), entry.frames[0]) if entry.frames else (name, 0)
-    return Turn(recording, first * period, (first + frames) * period)
+    if entry.frames is None:
+        return Turn(name, 0, frames * period)
+    return Turn(recording or stem(entry.path), entry.frames[0] * row, (entry.frames[1] + 1) * row)
+
+
+def join_turns(turns: Iterable[Turn]) -> list[Turn]:
+    """Make one of each run of turns that touch and have the same speaker."""
+    joined: list[Turn] = []
+    for turn in sorted(turns):
+        if joined and joined[-1]._replace(start=joined[-1].end, end=turn.end) == turn:
+            turn = turn._replace(start=joined.pop().start)
+        joined.append(turn)
+    return joined
 
 
 def consecutive(turns: Sequence[Turn]) -> NDArray[np.bool_] | None:

@@ -17,7 +17,7 @@ from tracking.merit import Labels, cluster_names, membership, number_clusters
 from tracking.recipes import Limits, Recipe
 from tracking.representations import Sources
 from tracking.search import Search
-from tracking.speakers import SAME_SPEAKER, join_speakers
+from tracking.speakers import COARSE_EXCESS, SAME_SPEAKER, join_speakers
 from tracking.supervectors import supervectors
 from tracking.trees import Tree, enforce_occupancy
 from tracking.vocabulary import GOALS
@@ -121,10 +121,13 @@ def track(
         steps = [search.reassign, search.move, search.split_and_merge]
     else:
         tree = merge_by_merit(merit, points, on_progress)
-        labels = tree.cut(best_count(tree, range(counts[0], len(evidence) + 1)))
+        count = best_count(tree, range(counts[0], len(evidence) + 1))
+        labels = tree.cut(
+            min(int(count * COARSE_EXCESS), len(evidence)) if evidence.coarse else count
+        )
         if reassign:
             free = Search(merit, points)
             labels, _ = free.climb(labels, free.reassign, free.move)
-        labels, steps = fill(join_speakers(evidence.voices, labels, counts, same_speaker)), []
+        labels, steps = fill(join_speakers(evidence, labels, counts, same_speaker)), []
     labels, history = search.climb(labels, *steps * reassign, on_step=on_progress)
     return _finish(evidence, labels, history, tree, limits, prior_frames)

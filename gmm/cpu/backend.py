@@ -70,6 +70,7 @@ class CpuBackend:
             done = kernels.align(
                 scorer,
                 sharer,
+                sharer is scorer,
                 graphs,
                 node_values,
                 Trellis(*bands, np.empty(cells, np.float32), np.empty(cells, np.float32)),

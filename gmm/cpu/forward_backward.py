@@ -27,6 +27,7 @@ from gmm.native.simd import (
     item,
     lane_max,
     lane_numbers,
+    lane_sum,
     load,
     log,
     lowest_bit,
@@ -192,7 +193,10 @@ def _emit_window(
             if entry < 0 or entry + size * LANES > len(results.weight):
                 entry = -1
                 break
-            scale = occupancy / score_mixture(densities, window, scorer.states[node], stream)[1]
+            best, total = score_mixture(densities, window, scorer.states[node], stream)
+            scale = occupancy / total
+            if span[1] - span[0] == 1:  # for _one_node
+                nodes.alpha[node] += lane_sum(where(occupancy > least, best + log(total), ZERO))
             for m in range(size):
                 posterior = load(window.shares, m * LANES) * scale
                 store(window.shares, m * LANES, posterior)
@@ -284,6 +288,38 @@ def _backward(
     return entry, lane_max(depths)
 
 
+@kernel
+def _one_node(
+    scorer: Scorer,
+    graphs: Graphs,
+    nodes: Nodes,
+    results: Results,
+    frames: tuple[int, int],
+    node: int,
+    entry: int,
+    least: float,
+) -> tuple[int, float]:
+    """A lone mixture holds every frame, so it needs scoring only once. Returns entry and total."""
+    loops = frames[1] - frames[0] - 1
+    total = graphs.enter[node] + loops * graphs.arcs[graphs.back, node] + graphs.leave[node]
+    if not total > POSSIBLE:
+        return entry, math.nan
+    for first in range(frames[0], frames[1], LANES):
+        open_window(scorer.window, scorer.tracks, first, frames[1])
+        store(
+            nodes.occupancy,
+            node * LANES,
+            where(frames[1] - first > lane_numbers(), splat(ZERO) + 1.0, ZERO),
+        )
+        nodes.alpha[node] = 0
+        entry = _emit_window(scorer, nodes, results, (node, node + 1), first, entry, least)
+        total += nodes.alpha[node]
+    if results.arc_counts.size:
+        results.arc_counts[graphs.back, node] = loops
+        results.arc_counts[-2, node] = results.arc_counts[-1, node] = 1
+    return entry, total
+
+
 @inline
 def _bounds(starts: Int1, at: int) -> tuple[int, int]:
     """Adding 0 widens to int64, so that every kernel is compiled for one type of index."""
@@ -294,6 +330,7 @@ def _bounds(starts: Int1, at: int) -> tuple[int, int]:
 def align(
     scorer: Scorer,
     sharer: Scorer,
+    shares_itself: int,
     graphs: Graphs,
     nodes: Nodes,
     trellis: Trellis,
@@ -309,6 +346,13 @@ def align(
         span = _bounds(graphs.starts, u)
         beam, entry, total = beams[u], _bounds(results.starts, u)[0], math.nan
         while frames[1] > frames[0] and beam > 0:
+            if shares_itself and span[1] - span[0] == 1 and least < 1:
+                entry, total = _one_node(
+                    scorer, graphs, nodes, results, frames, span[0], entry, least
+                )
+                if entry < 0:
+                    return u
+                break
             for k in range(len(results.arc_counts)):
                 for node in range(span[0], span[1]):
                     results.arc_counts[k, node] = 0

@@ -48,8 +48,7 @@ class Kernels:
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self._functions = {
-            name: _caller(name, signature, self._engine.get_function_address(f"entry_{name}"))
-            for name, signature in signatures.items()
+            name: _caller(name, signature, self._engine) for name, signature in signatures.items()
         }
 
 
@@ -61,9 +60,12 @@ def _flatten(arguments: tuple[Any, ...]) -> Iterator[Any]:
             yield argument
 
 
-def _caller(name: str, signature: Signature, address: int) -> Callable[..., int]:
+def _caller(name: str, signature: Signature, engine: Any) -> Callable[..., int]:
     """Wrap an entry point, which takes scalars, pointers and shapes as one run of 8-byte words."""
-    function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(address)
+    function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(
+        engine.get_function_address(f"entry_{name}")
+    )
+    function.engine = engine  # type: ignore[attr-defined]  # it owns the machine code
     expected = [(np.dtype(dtype), rank) for dtype, rank in signature]
     codes = ("d" if (t, rank) == ("float64", 0) else "q" * (rank + 1) for t, rank in signature)
     layout = struct.Struct("".join(codes))

@@ -137,6 +137,33 @@ item = _reader(lambda dtype: dtype)
 
 
 @intrinsic
+def gather(typing: Any, array: Any, offset: Any, stride: Any, count: Any) -> Any:
+    """Elements `stride` apart. Lanes from `count` on repeat the one before."""
+    vector = _VectorType(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _address(context, builder, signature, values, array.dtype)
+        result = ir.Constant(context.get_value_type(vector), ir.Undefined)
+        last = builder.sub(values[3], values[3].type(1))
+        for lane in map(last.type, range(LANES)):
+            row = builder.select(builder.icmp_signed("<", lane, last), lane, last)
+            element = builder.load(builder.gep(first, [builder.mul(row, values[2])]))
+            result = builder.insert_element(result, element, lane)
+        return result
+
+    return vector(array, offset, types.int64, types.int64), generate
+
+
+@intrinsic
+def sqrt(typing: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        declared, name = ir.FunctionType(values[0].type, [values[0].type]), f"llvm.sqrt.v{LANES}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), values)
+
+    return vector(vector), generate
+
+
+@intrinsic
 def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, value), align=4)

@@ -1,8 +1,7 @@
 """From words to a network of HMMs, through a dictionary and the phones' contexts."""
 
-import re
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from htkio import Config, HTKError
@@ -60,22 +59,21 @@ class Lexicon:
     ) -> None:
         self.dictionary, self.logical, self.expansion = dictionary, logical, expansion
         self._variants: dict[str, list[_Variant]] = {}
+        self._names = "\n".join(["", *logical, ""])
+        self._roles, self._model = cache(self._look_for), cache(self._required)
 
-    @cached_property
-    def _inventory(self) -> tuple[set[str], set[str]]:
-        """The phones that are some model's context, and those that have models in context."""
-        text = "\n" + "\n".join(self.logical)
-        if "-" not in text and "+" not in text:
-            return set(), set()
-        contexts = set(re.findall(r"\n([^\n-]+)-", text)) | set(re.findall(r"\+([^\n]+)", text))
-        centres = set(re.findall(r"-([^\n+]+)", text)) | set(re.findall(r"\n([^\n+-]+)\+", text))
-        return contexts, centres
+    def _look_for(self, phone: str) -> tuple[bool, bool]:
+        """Whether the phone is some model's context, and whether it has models in context."""
+        patterns = f"\n{phone}-", f"+{phone}\n", f"-{phone}+", f"-{phone}\n", f"\n{phone}+"
+        return any(p in self._names for p in patterns[:2]), any(
+            p in self._names for p in patterns[2:]
+        )
 
     @cached_property
     def _reach(self) -> str:
         """How far contexts go: `none`, within a `word`, or `across` words."""
         allowed, across, forced, *_ = self.expansion
-        if not (allowed or forced) or not self._inventory[0]:
+        if not (allowed or forced) or not ("-" in self._names or "+" in self._names):
             return "none"
         if forced:
             return "across" if across else "word"
@@ -87,10 +85,10 @@ class Lexicon:
         return "word"
 
     def _is_free(self, phone: str) -> bool:
-        return not any(phone in phones for phones in self._inventory)
+        return not any(self._roles(phone))
 
     def _name(self, left: str, phone: str, right: str) -> str:
-        if phone not in self._inventory[1]:
+        if not self._roles(phone)[1]:
             return phone
         if left and not self.expansion.forcerightbi:
             phone = f"{left}-{phone}"
@@ -113,7 +111,7 @@ class Lexicon:
     def _within(self, phones: Sequence[str]) -> list[int | None]:
         return [self._find(*n) for n in self._neighbours(phones, self.expansion.cfwordboundary)]
 
-    def _model(self, word: str, left: str, phone: str, right: str) -> int:
+    def _required(self, word: str, left: str, phone: str, right: str) -> int:
         if (hmm := self._find(left, phone, right)) is None:
             line = next(entry.line for entry in self.dictionary[word] if phone in entry.phones)
             raise HTKError(
@@ -125,17 +123,19 @@ class Lexicon:
 
     def _variant(self, word: str, entry: Pronunciation) -> _Variant:
         phones, reach = entry.phones, self._reach
+        if reach == "none":
+            hmms = [
+                self.logical[p] if p in self.logical else self._model(word, _EDGE, p, _EDGE)
+                for p in phones
+            ]
+            return _Variant((), tuple(hmms), (), (), entry.log_probability)
         seen = (
             [at for at, p in enumerate(phones) if not self._is_free(p)] if reach == "across" else []
         )
-        neighbours = (
-            [(_EDGE, phone, _EDGE) for phone in phones]
-            if reach == "none"
-            else self._neighbours(phones, reach == "word" and self.expansion.cfwordboundary)
-        )
+        neighbours = self._neighbours(phones, reach == "word" and self.expansion.cfwordboundary)
         first, last = (seen[0], seen[-1]) if seen else (len(phones), len(phones))
         before, between, after = (
-            tuple([self._model(word, *triple) for triple in some])
+            tuple([self._required(word, *triple) for triple in some])
             for some in (neighbours[:first], neighbours[first + 1 : last], neighbours[last + 1 :])
         )
         return _Variant(

@@ -21,7 +21,10 @@ def run(options: Namespace) -> None:
     data = load_data(options)
     evidence = data.observe()
     os.makedirs(folder, exist_ok=True)
-    save_archive(options.output, Archive(evidence, data.entries, data.period))
+    save_archive(
+        options.output,
+        Archive(evidence, data.entries, data.turns(evidence.segments.frames.tolist()), data.period),
+    )
     print(
         f"{len(evidence)} segments, {evidence.segments.frames.sum()} frames, are in {options.output}"
     )

@@ -2,11 +2,13 @@
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
 from typing import Any
 
 from tracking.vocabulary import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISATIONS
 
 MANY: dict[str, Any] = {"action": "append", "default": []}
+Adder = Callable[..., object]
 
 
 def positive(text: str) -> int:
@@ -32,15 +34,67 @@ def add_backend(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="align on the workers of this Dask scheduler")
 
 
+def add_mixture(add: Adder) -> None:
+    add(
+        "--components",
+        metavar="N",
+        type=positive,
+        default=64,
+        help="of a trained mixture (default: 64)",
+    )
+    add("--save-model", metavar="MMF", help="save the trained mixture, for later use with -H")
+
+
+def add_same_speaker(add: Adder) -> None:
+    add(
+        "--same-speaker",
+        metavar="SIMILARITY",
+        type=amount,
+        default=0.5,
+        help="from 0 to 1; higher gives more speakers (default: 0.5)",
+    )
+
+
 def add_data(parser: ArgumentParser) -> None:
     """DATA: the segments, their labels, the models, and the kind of transform."""
     add = parser.add_argument_group("data").add_argument
-    add("-S", dest="scripts", metavar="LIST", help="script file of segments", **MANY)
+    add(
+        "-S",
+        dest="scripts",
+        metavar="LIST",
+        help="script file, Kaldi data directory or RTTM file",
+        **MANY,
+    )
     add("-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **MANY)
-    add("-H", dest="mmfs", metavar="MMF", help="model file", **MANY)
-    add("-I", dest="mlfs", metavar="MLF", help="model-level transcriptions", **MANY)
+    add("-H", dest="mmfs", metavar="MMF", help="model file (default: train a mixture)", **MANY)
+    add(
+        "-I",
+        dest="mlfs",
+        metavar="MLF",
+        help="transcripts (default: use the models as one mixture)",
+        **MANY,
+    )
     add("-L", dest="label_folder", metavar="DIR", help="folder of label files")
     add("--hmm-list", metavar="LIST", help="default: every model under its own name")
+    add(
+        "--dict",
+        dest="dictionary",
+        metavar="FILE",
+        help="pronunciations, if the transcripts are words",
+    )
+    add(
+        "--boundary",
+        metavar="WORD",
+        help="goes at each end of the words (default: one pronounced sil)",
+    )
+    add(
+        "--recording",
+        dest="recordings",
+        metavar="FILE",
+        help="one that an RTTM list names (default: beside the list)",
+        **MANY,
+    )
+    add_mixture(add)
     add(
         "--stats",
         metavar="FILE",
@@ -96,12 +150,15 @@ def add_measure(parser: ArgumentParser) -> None:
     add("--weight", type=amount, help="of the penalty in bic, and in Jin's root and log criteria")
 
 
-def add_clustering(parser: ArgumentParser, usual_method: str) -> None:
-    add = parser.add_argument_group("clustering").add_argument
+def add_counts(add: Adder) -> None:
     add("-n", dest="count", metavar="K", type=positive, help="the number of clusters")
     add("--min-clusters", metavar="K", type=positive, help="if the number is not given")
     add("--max-clusters", metavar="K", type=positive, help="likewise")
     add("--min-speech", metavar="SECONDS", type=amount, default=0.0, help="in each cluster")
+
+
+def add_clustering(parser: ArgumentParser, usual_method: str) -> None:
+    add_counts(add := parser.add_argument_group("clustering").add_argument)
     add(
         "--method",
         metavar="NAME",

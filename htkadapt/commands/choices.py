@@ -4,12 +4,12 @@ from argparse import Namespace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from htkadapt.commands.data import Data, load_data
 from htkadapt.inputs import load_config
 from htkio import HTKError, read_script
 from htkio.errors import some_of
+from htkio.features import load_alike
 from tracking.evidence import Moments
 from tracking.recipes import Limits, Recipe
 from tracking.representations import Sources
@@ -44,15 +44,7 @@ def measured_sources(data: Data, need_alignment: bool) -> Sources:
         return sources
     first = data.loader.load(data.entries[0])
 
-    def load(at: int) -> NDArray[np.float32]:
-        values, kind, _ = data.loader.load(data.entries[at])
-        if (kind, values.shape[1]) != (first.kind, first.values.shape[1]):
-            raise HTKError(
-                6371, f"{data.entries[at].path} holds other features than {data.entries[0].path}"
-            )
-        return values
-
-    moments = Moments.of(map(load, range(len(data.entries))))
+    moments = Moments.of(load() for load in load_alike(data.loader, data.entries))
     return Sources(
         data.names, first.kind.order_sizes(first.values.shape[1]), moments.frames, moments
     )

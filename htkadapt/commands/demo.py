@@ -22,16 +22,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from htkadapt.commands.data import Data
-    from htkio import ScriptEntry
+    from htkio import read_script
 
     parser = ArgumentParser()
     track.configure(parser)
     files = {"-S": "show.scp", "-C": "plp.cfg", "-H": "models.mmf", "-I": "phones.mlf"}
     words = [word for switch, name in files.items() for word in (switch, str(SHOW / name))]
     options = parser.parse_args([*words, f"-o={options.output}"], options)
-    data = Data(options)
-    data.entries = [
-        ScriptEntry(entry.logical, str(SHOW / entry.path), entry.frames) for entry in data.entries
-    ]
+    entries = [e._replace(path=str(SHOW / e.path)) for e in read_script(options.scripts.pop())]
     print("A synthetic show: five espeak-ng voices, with models trained on other voices.")
-    track.track_data(data)
+    track.track_data(Data(options, entries))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from htkio import HTKError
-from htkio.files import write_together
+from htkio.files import Content, write_together
 
 
 def check_folder(folder: str) -> None:
@@ -17,7 +17,7 @@ def check_folder(folder: str) -> None:
         raise HTKError(5011, f"cannot write to {folder}: {existing} is not a writable folder")
 
 
-def save(folder: str, files: Mapping[str, str | bytes]) -> None:
+def save(folder: str, files: Mapping[str, Content]) -> None:
     os.makedirs(folder, exist_ok=True)
     write_together((os.path.join(folder, name), content) for name, content in files.items())
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from htkadapt.commands.data import Data
 from htkadapt.commands.output import save
 from htkio.lists import format_script
-from htkio.mmf import format_records
+from htkio.mmf import format_models, format_records
 from tracking import Evidence, Tracking
 from tracking.reports.page import tracking_report
 from tracking.tables import format_table
@@ -32,7 +32,12 @@ def save_tracking(
     """Replaces an earlier run's results, so that none of its transforms passes for this run's."""
     merit = evidence.merit
     turns = [turn._replace(speaker=name) for turn, name in zip(turns, result.clusters, strict=True)]
-    title = ", ".join(map(os.path.basename, data.options.scripts or data.options.stats))
+    title = ", ".join(
+        map(
+            os.path.basename,
+            map(os.path.normpath, data.options.scripts or data.options.stats or ["demo"]),
+        )
+    )
     extension = _EXTENSIONS[merit.segments.statistics.layout.kind]
     transforms = {f"{name}.{extension}": record for name, record in result.transforms.items()}
     summary = {
@@ -54,6 +59,7 @@ def save_tracking(
         folder,
         {
             **{name: format_records({name: record}) for name, record in transforms.items()},
+            **({"mixture.mmf": format_models(data.trained)} if data.trained else {}),
             "clusters.tsv": format_table(zip(data.names, result.clusters, strict=True)),
             "clusters.scp": format_script(script),
             "clusters.rttm": format_rttm(turns),

@@ -3,7 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from htkadapt.commands.arguments import add_clustering, add_data, add_output_folder, amount
+from htkadapt.commands.arguments import (
+    add_clustering,
+    add_data,
+    add_output_folder,
+    add_same_speaker,
+    amount,
+)
 from tracking.vocabulary import GOALS
 
 if TYPE_CHECKING:
@@ -23,13 +29,7 @@ def configure(parser: ArgumentParser) -> None:
         default=100.0,
         help="draws transforms toward the identity (default: 100)",
     )
-    add(
-        "--same-speaker",
-        metavar="COSINE",
-        type=amount,
-        default=0.5,
-        help="for --goal speakers; higher gives more speakers (default: 0.5)",
-    )
+    add_same_speaker(add)
     add_clustering(parser, "none; the goal decides")
 
 

@@ -9,8 +9,8 @@ from typing import Any
 from gmm import AcousticModel, Pruning, get_backend, read_utterances
 from gmm.passes import Outcome, Pass, plan
 from htkadapt.htk.tool import Tool
-from htkadapt.inputs import estimate_frames, load_models, transform_name
-from htkio import FeatureLoader, HTKError, MacroFinder, ModelSet, ScriptEntry
+from htkadapt.inputs import estimate_frames, feature_loader, load_models, transform_name
+from htkio import HTKError, MacroFinder, ModelSet, ScriptEntry
 from htkio.errors import warn
 from htkio.files import rename
 from mllr import Adapter
@@ -122,7 +122,7 @@ class Aligner:
                 return model, prepare(model), guiding
             return model, context(parent), guiding
 
-        loader = FeatureLoader(tool.config, "HPARM1" if "r" in tool.line else "HPARM")
+        loader = feature_loader(tool.config, "HPARM1" if "r" in tool.line else "HPARM")
         work = plan(
             read_utterances(entries, loader, labels),
             self.backend,

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkadapt.inputs import load_models
-from htkio import FeatureLoader, HTKError, Kind, Label, ModelSet, Parameters, ScriptEntry
+from htkadapt.inputs import feature_loader, load_models
+from htkio import HTKError, Kind, Label, ModelSet, Parameters, ScriptEntry
 from htkio.files import rename, write_together
 from htkio.macros.emitter import Emitter
 from htkio.models import Macro
@@ -48,7 +48,7 @@ def _labelled(
 def _load(
     tool: Tool, files: Sequence[str], models: ModelSet | None = None
 ) -> Iterator[tuple[str, Kind, NDArray[np.float32]]]:
-    loader, label = FeatureLoader(tool.config), tool.line.get("l")
+    loader, label = feature_loader(tool.config), tool.line.get("l")
     store = tool.labels()
     expected = (models.options.kind, models.width) if models else None
     for entry in map(ScriptEntry.parse, files):

@@ -7,9 +7,11 @@ from functools import partial
 import numpy as np
 
 from gmm.parallel import ordered_map, thread_count
+from htkadapt.forking import forked_map
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkio import FeatureLoader, HTKError, Parameters, ScriptEntry
+from htkadapt.inputs import feature_loader
+from htkio import HTKError, Parameters, ScriptEntry
 from htkio.audio import format_audio
 from htkio.files import write_atomically
 from htkio.parameters import format_parameters
@@ -73,7 +75,7 @@ def run(words: Sequence[str]) -> None:
         list(_jobs(tool.line.files(), tool.line.error)),
         tool.config.module("HPARM", "HWAVE"),
     )
-    loader, threads = FeatureLoader(tool.config), thread_count()
+    loader, threads = feature_loader(tool.config), thread_count()
     container = (
         tool.line.get("O", settings.text("TARGETFORMAT", "HTK")).upper().replace("WAVE", "WAV")
     )
@@ -86,8 +88,8 @@ def run(words: Sequence[str]) -> None:
     for sources, target in jobs:
         if sources_of.setdefault(os.path.normpath(target), sources) != sources:
             raise HTKError(1019, f"{target} is the target of two different sources")
-    if len(jobs) < threads:
-        loader.mapper = partial(ordered_map, threads=threads)
+    if len(jobs) < 2 * threads:
+        loader.coder.mapper = partial(ordered_map, threads=threads)
 
     def convert(job: Job) -> bytes:
         sources, target = job
@@ -102,10 +104,11 @@ def run(words: Sequence[str]) -> None:
             raise HTKError(1019, f"{target} would be {kind}, which only the HTK format can hold")
         return format_audio(joined, container)
 
+    def copy(job: Job) -> str:
+        write_atomically(job[1], convert(job))
+        return f"{' + '.join(job[0])} -> {job[1]} "
+
     # A later job may read an earlier one's target, which must then be written first.
     chained = not sources_of.keys().isdisjoint(os.path.normpath(s) for job in jobs for s in job[0])
-    for (sources, target), content in zip(
-        jobs, ordered_map(convert, jobs, 1 if chained else threads), strict=True
-    ):
-        write_atomically(target, content)
-        tool.say(f"{' + '.join(sources)} -> {target} ")
+    for said in forked_map(copy, jobs, 1 if chained or len(jobs) < 2 * threads else threads):
+        tool.say(said)

@@ -4,17 +4,17 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby, islice
 
 from gmm import AcousticModel, Utterance
-from gmm.parallel import ordered_map, thread_count
+from gmm.parallel import thread_count
 from gmm.utterances import load_features
 from gmm.viterbi import Aligned, Expansion, Lexicon, WordAligner
+from htkadapt.forking import forked_map
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
 from htkadapt.htk.transcripts import Style
-from htkadapt.inputs import load_models, transform_name
-from htkio import FeatureLoader, HTKError, ScriptEntry
+from htkadapt.inputs import feature_loader, load_models, transform_name
+from htkio import HTKError, ScriptEntry
 from htkio.dictionaries import Dictionary
 from htkio.errors import warn
 from htkio.exports import format_ctm, format_textgrid
@@ -53,7 +53,7 @@ REFUSED = {
     **dict.fromkeys("jEK", "estimating transforms in HVite, rather than HERest,"),
 }
 _EXTENSIONS = {"HTK": "rec", "TEXTGRID": "TextGrid", "CTM": "ctm"}
-_FILES_PER_TASK = 8
+_FILES_PER_TASK = 4
 
 
 class Writer:
@@ -130,7 +130,7 @@ def run(words: Sequence[str]) -> None:
     tool.say("Label file will be used to align each file")
     lexicon = Lexicon(dictionary, logical, Expansion.from_config(config))
     aligner = WordAligner(lexicon, line.get("t") or math.inf, line.get("r", 1.0), "f" in line)
-    writer, loader, labels = Writer(tool, adapter.model), FeatureLoader(config), tool.labels()
+    writer, loader, labels = Writer(tool, adapter.model), feature_loader(config), tool.labels()
     adapt, boundary = lru_cache(maxsize=4)(adapter.adapt), line.all("b")[-1:]
     mask = tool.settings.text("INXFORMMASK", line.get("h", "*.%%%"))
 
@@ -139,12 +139,8 @@ def run(words: Sequence[str]) -> None:
             transform_name(mask, entry.logical, line.get("J", position=1)) if "k" in line else None
         )
 
-    def tasks() -> Iterator[tuple[AcousticModel, list[ScriptEntry]]]:
-        for name, run in groupby(entries, transform):
-            while some := list(islice(run, _FILES_PER_TASK)):
-                yield adapt(name), some
-
-    def align(model: AcousticModel, entry: ScriptEntry) -> tuple[ScriptEntry, str, str | None]:
+    def align(entry: ScriptEntry) -> tuple[ScriptEntry, str, str | None]:
+        model = adapt(transform(entry))
         loaded, spoken = loader.load(entry, model.source), labels.names(entry.logical)
         features = load_features(model, Utterance(entry.logical, lambda _: loaded, ()))
         spoken = [*boundary, *spoken, *boundary]
@@ -161,9 +157,11 @@ def run(words: Sequence[str]) -> None:
     failed: list[str] = []
 
     def results() -> Iterator[tuple[str, str]]:
-        for done in ordered_map(
-            lambda task: [align(task[0], e) for e in task[1]], tasks(), thread_count()
-        ):
+        tasks = [
+            entries[:1],
+            *(entries[at : at + _FILES_PER_TASK] for at in range(1, len(entries), _FILES_PER_TASK)),
+        ]
+        for done in forked_map(lambda task: list(map(align, task)), tasks, thread_count()):
             for entry, said, text in done:
                 tool.say(said)
                 if text is None:

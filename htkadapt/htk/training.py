@@ -13,7 +13,8 @@ from gmm.utterances import join_features
 from htkadapt.htk.alignment import Aligner
 from htkadapt.htk.semi_tied import add_semi_tied
 from htkadapt.htk.tool import Tool
-from htkio import FeatureLoader, HTKError, ModelSet, ScriptEntry
+from htkadapt.inputs import feature_loader
+from htkio import HTKError, ModelSet, ScriptEntry
 from htkio.accumulators import (
     Accumulators,
     format_accumulators,
@@ -42,7 +43,7 @@ class SecondFiles:
         entries = list(map(ScriptEntry.parse, files))
         self.first, self.models = entries[::2], models
         self.second = {a.logical: b for a, b in zip(self.first, entries[1::2], strict=True)}
-        self.loader = FeatureLoader(tool.config, "HPARM2")
+        self.loader = feature_loader(tool.config, "HPARM2")
         self.kind = self.loader.load(entries[1]).kind
 
     def substitute(self, batch: Batch) -> Batch:
@@ -133,7 +134,7 @@ def train(tool: Tool, aligner: Aligner, files: Sequence[str], updates: str) -> N
     if part == 0:
         sums, kind = _from_accumulators(tool, aligner, files, updates), models.options.kind
         if "r" in line:
-            kind = FeatureLoader(tool.config, "HPARM2").target.without("CK")
+            kind = feature_loader(tool.config, "HPARM2").target.without("CK")
     else:
         pairs = SecondFiles(tool, files, models) if "r" in line else None
         sums, kind = (

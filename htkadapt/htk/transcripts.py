@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
+
+import numpy as np
 
 from gmm.viterbi.words import Aligned, Spans
 from htkio import Label
@@ -29,11 +32,9 @@ class Style:
         times: list[list[int | None]] = [[None] * len(ends)] * 2
         if "T" not in self.flags:
             inset = 0.5 * ("C" in self.flags)
-            times[0] = [round((start + inset) * period) for start in starts]
-            times[1] = [
-                round(max(b - inset, a + inset) * period) for a, b in zip(starts, ends, strict=True)
-            ]
-        return list(map(Label, names, *times, scores))
+            bounds = np.array([starts, ends]) + np.array([[inset], [-inset]])
+            times = np.rint(np.maximum(bounds, bounds[0]) * period).astype(int).tolist()
+        return list(map(Label._make, zip(names, *times, scores, repeat(()))))
 
     def words(self, aligned: Aligned, period: float) -> list[Label]:
         """One for each word, with an empty name if it has no output symbol."""
