@@ -30,7 +30,7 @@ def errors(line: str, show: str, out: str, rttm: str) -> tuple[float, float]:
         assert htkadapt([*line.split(), "-o", out]) == 0
     files = f"reference/{show}.rttm", Path(out, rttm)
     found = tracking.score(*map(tracking.read_rttm, files))
-    return 100 * found.confusion / found.total, 100 * found.missed / found.total
+    return 100 * found.confusion / found.speech, 100 * found.missed / found.speech
 
 
 def joined(show: str, out: str) -> str:

@@ -144,8 +144,8 @@ def run(words: Sequence[str]) -> None:
         loaded, spoken = loader.load(entry, model.source), labels.names(entry.logical)
         features = load_features(model, Utterance(entry.logical, lambda _: loaded, ()))
         spoken = [*boundary, *spoken, *boundary]
-        said = f"Aligning File: {entry.logical}\nCreated lattice with {len(spoken) + 1} nodes / "
-        said += f"{len(spoken)} arcs from label file\n"
+        said = f"Aligning File: {entry.logical}\nCreated lattice with {len(spoken)} nodes / "
+        said += f"{len(spoken) - 1} arcs from label file\n"
         if (aligned := aligner.align(model, features, spoken, entry.logical)) is None:
             return entry, said + "No tokens survived to final node of network", None
         return (
