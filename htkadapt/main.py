@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ COMMANDS = {
     "score": "compare an RTTM file with a reference",
     "accumulate": "save segments' statistics, for use with --stats",
     "regtree": "build a regression tree",
+    "inspect": "say what HTK files hold, or check a set of them",
     "demo": "run track on a small synthetic show",
 }
 HTK_TOOLS = {
@@ -30,12 +32,12 @@ HTK_TOOLS = {
     "HVite": "align words, likewise (-a only)",
 }
 
-_INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED = 130, 141, 5011
+_INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED, _NO_MEMORY = 130, 141, 5011, 5105
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def _usage() -> str:
-    lines = (f"  {name:<11}{summary}" for name, summary in {**COMMANDS, **HTK_TOOLS}.items())
+    lines = (f"  {name:<12}{summary}" for name, summary in {**COMMANDS, **HTK_TOOLS}.items())
     return "\n".join(
         [
             "usage: htkadapt COMMAND [ARGUMENTS]\n",
@@ -90,6 +92,8 @@ def main(arguments: Sequence[str]) -> int:
             sys.stdout.flush()
         except HTKError as problem:
             return _fail(name, problem.code, str(problem))
+        except MemoryError:
+            return _fail(name, _NO_MEMORY, "there is not enough memory for this job")
         except BrokenPipeError:
             return _BROKEN_PIPE
         except OSError as problem:
@@ -112,6 +116,8 @@ def run(*command: str) -> NoReturn:
     # Our own threads fill the processors; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_memory()
+    # Leaving by an exception removes any half-written drafts.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.setswitchinterval(2e-4)  # a thread whose kernel has ended should soon start the next
     gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:
@@ -120,6 +126,8 @@ def run(*command: str) -> NoReturn:
         status = main([*command, *sys.argv[1:]])
     except KeyboardInterrupt:
         status = _INTERRUPTED
+    except BrokenPipeError:
+        status = _BROKEN_PIPE
     try:
         sys.stdout.flush()
     except OSError:

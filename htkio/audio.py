@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from htkio.config import Config
 from htkio.errors import HTKError, warn
 from htkio.files import StrPath, read_bytes
+from htkio.filters import filtered
 from htkio.kinds import Kind
 from htkio.parameters import (
     AUDIO_SIGNATURES,
@@ -26,6 +27,8 @@ SECOND = 10_000_000
 """In HTK's units of time."""
 
 FORMATS = "HTK", "WAV", "WAVE", "FLAC", "NIST", "AIFF", "SUNAU8", "NOHEAD"
+_BLOCK = 1 << 24  # samples
+_LOUDEST = 32768  # some programs write floats on the scale of 16 bits
 _SAME_RATE = 0.005  # configurations round their periods
 
 
@@ -55,6 +58,25 @@ def _has_audio_header(path: StrPath) -> bool:
         return False  # the reader of parameter files will say why
 
 
+def _decode(path: StrPath, first: int, count: int) -> NDArray[Any]:
+    """[sample, channel], read in blocks, as only decoding shows whether a header's count is true."""
+    with _sound(path) as sound:
+        sound.seek(first)
+        exact, blocks = sound.subtype == "PCM_16", []
+        for start in range(0, count or 1, step := _BLOCK // sound.channels):
+            wanted = min(step, count - start)
+            blocks.append(sound.read(wanted, "int16" if exact else "float32", always_2d=True))
+            if len(blocks[-1]) < wanted:
+                raise HTKError(
+                    6250, f"{path} is truncated: it has fewer samples than its header says"
+                )
+    samples = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
+    if not exact:
+        require_finite(samples, path, first)
+        samples = np.clip(samples, -_LOUDEST, _LOUDEST) * 32768
+    return samples
+
+
 class Reader:
     """Reads a file of frames or of samples, whichever its header says, under a configuration."""
 
@@ -67,10 +89,26 @@ class Reader:
             settings.choice("STEREOMODE", "SUM", "LEFT", "RIGHT")
         )
         self.mixing_is_asked_for = "STEREOMODE" in settings
+        kind, container = settings.text("SOURCEKIND").upper(), settings.text("SOURCEFORMAT", "HTK")
+        is_audio = kind == "WAVEFORM" or container.upper() != "HTK"
+        self.filter = config.module("HSHELL").text("HWAVEFILTER" if is_audio else "HPARMFILTER")
         if self.headless and not self.period:
             raise HTKError(6230, "SOURCEFORMAT = NOHEAD needs a SOURCERATE")
 
+    def _opened(self, path: StrPath) -> AbstractContextManager[StrPath]:
+        return filtered(self.filter, path) if self.filter else nullcontext(path)
+
     def extent(self, path: StrPath) -> Extent:
+        with self._opened(path) as file:
+            return self._extent(file)
+
+    def read(self, path: StrPath, span: tuple[int, int] | None = None) -> Parameters:
+        """A waveform is [sample, 1], at SOURCERATE if that is set. `span` counts the file's rows."""
+        with self._opened(path) as file:
+            found = self._read(file, span)
+        return self._as_configured(found, path) if found.kind.base == "WAVEFORM" else found
+
+    def _extent(self, path: StrPath) -> Extent:
         if _has_audio_header(path):
             with _sound(path) as sound:
                 return Extent(sound.frames, SECOND / sound.samplerate, True)
@@ -79,45 +117,34 @@ class Reader:
         header = read_header(path, self.order)
         return Extent(header.frames, header.period, header.kind.base == "WAVEFORM")
 
-    def read(self, path: StrPath, span: tuple[int, int] | None = None) -> Parameters:
-        """A waveform is [sample, 1], at SOURCERATE if that is set. `span` counts the file's rows."""
+    def _read(self, path: StrPath, span: tuple[int, int] | None) -> Parameters:
         if not self.headless:
             try:
-                found = read_parameters(path, span, self.order)
-                return self._at_source_rate(found, path) if found.kind.base == "WAVEFORM" else found
+                return read_parameters(path, span, self.order)
             except HTKError:
                 if not _has_audio_header(path):
                     raise
-        count, period, _ = self.extent(path)
+        count, period, _ = self._extent(path)
         first, last = span or (0, count - 1)
         if span and not 0 <= first <= last < count:
             raise HTKError(
                 6313, f"{path} has samples 0 to {count - 1}, so no segment [{first},{last}]"
             )
         if _has_audio_header(path):
-            samples = self._decode(path, first, last + 1 - first)
+            samples = _decode(path, first, last + 1 - first)
         else:
             samples = np.frombuffer(read_bytes(path), self.raw_type, count)[first : last + 1, None]
-        return self._at_source_rate(Parameters(samples, WAVEFORM, period), path)
+        return Parameters(samples, WAVEFORM, period)
 
-    def _decode(self, path: StrPath, first: int, count: int) -> NDArray[Any]:
-        with _sound(path) as sound:
-            sound.seek(first)
-            exact = sound.subtype == "PCM_16"
-            samples = sound.read(count, "int16" if exact else "float32", always_2d=True)
-        if len(samples) < count:
-            raise HTKError(6250, f"{path} is truncated: it ends at sample {first + len(samples)}")
-        if not exact:
-            require_finite(samples := samples * 32768, path, first)
-        if samples.shape[1] == 1:
-            return samples
-        if self.channel is not None:
-            return samples[:, self.channel, None]
-        if not self.mixing_is_asked_for:
-            warn(f"{path}: its {samples.shape[1]} channels are mixed; STEREOMODE can choose one")
-        return samples.mean(axis=1, keepdims=True, dtype=np.float32)
-
-    def _at_source_rate(self, sound: Parameters, path: StrPath) -> Parameters:
+    def _as_configured(self, sound: Parameters, path: StrPath) -> Parameters:
+        if (channels := sound.values.shape[1]) > 1 and self.channel is not None:
+            sound = sound._replace(values=sound.values[:, self.channel, None])
+        elif channels > 1:
+            if not self.mixing_is_asked_for:
+                warn(f"{path}: its {channels} channels are mixed; STEREOMODE can choose one")
+            sound = sound._replace(
+                values=sound.values.mean(axis=1, keepdims=True, dtype=np.float32)
+            )
         if self.period and abs(sound.period / self.period - 1) > _SAME_RATE:
             import torch
             from torchaudio.functional import resample

@@ -52,7 +52,7 @@ def _parse_label(line: str, where: str) -> Label:
     return Label(levels[0][0], start, end, levels[0][1], tuple(levels[1:]))
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     """One transcription's text, parsed only if someone asks for it."""
 
     text: str
@@ -81,7 +81,7 @@ class _Redirection(NamedTuple):
             yield os.path.join(self.folder, *parts[-depth:])
 
 
-def _split_mlf(path: StrPath) -> Iterator[tuple[str, _Entry | _Redirection]]:
+def split_mlf(path: StrPath) -> Iterator[tuple[str, Entry | _Redirection]]:
     text = read_text(path, 6510)
     header = _NOT_BLANK.search(text)
     if header is None or header[0].strip() != "#!MLF!#":
@@ -100,7 +100,7 @@ def _split_mlf(path: StrPath) -> Iterator[tuple[str, _Entry | _Redirection]]:
                     following := _PATTERN_LINE.search(text, position, end)
                 ):
                     end = after = following.start()  # the closing dot was left out
-                yield pattern, _Entry(text[position:end], path, line)
+                yield pattern, Entry(text[position:end], path, line)
                 position = after
             case _:
                 raise HTKError(
@@ -109,13 +109,13 @@ def _split_mlf(path: StrPath) -> Iterator[tuple[str, _Entry | _Redirection]]:
 
 
 def read_labels(path: StrPath) -> Transcription:
-    return _Entry(read_text(path, 6510), path, 1).parse()
+    return Entry(read_text(path, 6510), path, 1).parse()
 
 
 def read_mlf(path: StrPath) -> dict[str, Transcription]:
     """Each pattern's transcription. Use `LabelStore` to look files up, or to follow `->`."""
     found: dict[str, Transcription] = {}
-    for pattern, entry in _split_mlf(path):
+    for pattern, entry in split_mlf(path):
         if isinstance(entry, _Redirection):
             raise HTKError(6551, f"{path}: {pattern} points to a folder; read it with LabelStore")
         found.setdefault(pattern, entry.parse())
@@ -141,11 +141,11 @@ class LabelStore:
         self.folder, self.extension, self.mask = folder, extension, mask
         self.level, self.alternative = max(level - 1, 0), max(alternative - 1, 0)
         self.strip_contexts = strip_contexts
-        self._entries: list[_Entry | _Redirection] = []
+        self._entries: list[Entry | _Redirection] = []
         self._literal: dict[str, int] = {}  # patterns with no wildcard after a leading */
         self._wild: list[tuple[int, str]] = []
         for path in self.mlfs:
-            for pattern, entry in _split_mlf(path):
+            for pattern, entry in split_mlf(path):
                 if isinstance(entry, _Redirection) or re.search("[*?]", pattern.removeprefix("*/")):
                     self._wild.append((len(self._entries), pattern))
                 else:
@@ -156,7 +156,7 @@ class LabelStore:
         name = apply_mask(self.mask, data_file) if self.mask else data_file
         return rename(name, self.folder, self.extension)
 
-    def _find(self, data_file: str) -> _Entry:
+    def _find(self, data_file: str) -> Entry:
         name = self.label_path(data_file)
         parts = name.split("/")
         keys = [name, *("/".join(["*", *parts[start:]]) for start in range(len(parts)))]
@@ -164,14 +164,14 @@ class LabelStore:
         matches += [at for at, pattern in self._wild if wildcard(pattern).fullmatch(name)]
         for at in sorted(matches):
             entry = self._entries[at]
-            if isinstance(entry, _Entry):
+            if isinstance(entry, Entry):
                 return entry
             for path in filter(os.path.isfile, entry.candidates(name)):
-                return _Entry(read_text(path, 6510), path, 1)
+                return Entry(read_text(path, 6510), path, 1)
         if not os.path.isfile(name):
             searched = "".join(f"in {path} or " for path in self.mlfs)
             raise HTKError(6510, f"no labels for {data_file}: {name} is not {searched}on disk")
-        return _Entry(read_text(name, 6510), name, 1)
+        return Entry(read_text(name, 6510), name, 1)
 
     def labels(self, data_file: str) -> list[Label]:
         """The chosen alternative at the chosen level."""

@@ -1,5 +1,6 @@
 """Script files, which list data files, and HMM lists, which map logical names to models."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from operator import itemgetter
@@ -50,8 +51,15 @@ def _lines(path: StrPath, text: str, escapes: bool = True) -> Iterable[list[str]
 
 
 def read_words(path: StrPath) -> list[str]:
-    """A script file's words. Backslashes are literal, and a name with spaces is quoted."""
-    return [word for words in _lines(path, read_text(path), escapes=False) for word in words]
+    """A script file's words. Backslashes are literal.
+
+    A name with spaces is quoted, or else has a line to itself and names a file that exists.
+    """
+    text, found = read_text(path), []
+    for line, words in zip(text.split("\n"), _lines(path, text, escapes=False), strict=True):
+        is_one = len(words) > 1 and os.path.isfile(ScriptEntry.parse(line.strip()).path)
+        found += [line.strip()] if is_one else words
+    return found
 
 
 def read_script(path: StrPath) -> list[ScriptEntry]:

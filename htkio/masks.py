@@ -9,9 +9,13 @@ from htkio.errors import HTKError
 @lru_cache(maxsize=4096)
 def wildcard(pattern: str, capture: bool = False) -> re.Pattern[str]:
     """The pattern as a regular expression, for `fullmatch`."""
-    symbols = {"*": ".*", "?": ".", "%": "(.)" if capture else "%"}
-    parts = (symbols.get(c) or re.escape(c) for c in re.sub(r"\*+", "*", pattern))
-    return re.compile("".join(parts), re.DOTALL)
+    symbols = {"?": ".", "%": "(.)" if capture else "%"}
+    first, *rest = (
+        "".join(symbols.get(c) or re.escape(c) for c in run) for run in re.split(r"\*+", pattern)
+    )
+    # With nothing to capture, a middle run keeps its first place, or many stars would take for ever.
+    middles = (f".*{run}" if capture else f"(?>.*?{run})" for run in rest[:-1])
+    return re.compile("".join([first, *middles, *(f".*{run}" for run in rest[-1:])]), re.DOTALL)
 
 
 def apply_mask(mask: str, name: str) -> str:

@@ -3,7 +3,9 @@
 A kernel therefore neither allocates nor raises: its caller passes in every buffer.
 """
 
+import gc
 import importlib
+import sys
 from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, TypeVar, cast, get_type_hints
@@ -13,7 +15,7 @@ import numba
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from gmm.native.loader import Signature
+from gmm.native.cache import Signature, pack
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -122,3 +124,8 @@ def compile_module(name: str) -> tuple[dict[str, Signature], bytes]:
         if function.is_declaration and function.name.startswith(("numba_", "NRT_", "Py")):
             raise TypeError(f"a kernel in {name} allocates or raises: it calls {function.name}")
     return signatures, machine.emit_object(linked)
+
+
+if __name__ == "__main__":
+    gc.disable()  # a quarter of the time, for a process that is about to end
+    sys.stdout.buffer.write(pack(*compile_module(sys.argv[1])))

@@ -55,9 +55,7 @@ def add_same_speaker(add: Adder) -> None:
     )
 
 
-def add_data(parser: ArgumentParser) -> None:
-    """DATA: the segments, their labels, the models, and the kind of transform."""
-    add = parser.add_argument_group("data").add_argument
+def add_inputs(add: Adder) -> None:
     add(
         "-S",
         dest="scripts",
@@ -94,6 +92,14 @@ def add_data(parser: ArgumentParser) -> None:
         help="one that an RTTM list names (default: beside the list)",
         **MANY,
     )
+    add("-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)")
+    add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
+
+
+def add_data(parser: ArgumentParser) -> None:
+    """DATA: the segments, their labels, the models, and the kind of transform."""
+    add = parser.add_argument_group("data").add_argument
+    add_inputs(add)
     add_mixture(add)
     add(
         "--stats",
@@ -101,7 +107,6 @@ def add_data(parser: ArgumentParser) -> None:
         help="from accumulate, in place of the rest; may be repeated",
         **MANY,
     )
-    add("-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)")
 
     add = parser.add_argument_group(
         "transforms (these override the HADAPT variables in CONFIG)"
@@ -124,7 +129,6 @@ def add_data(parser: ArgumentParser) -> None:
         type=amount,
         help="that a transform needs (default: 1000 with several classes, or else 0)",
     )
-    add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
     add("-a", dest="input_extension", metavar="EXT", help="align under the transform SPEAKER.EXT")
     add("--mask", default="*.%%%", help="finds SPEAKER in a file name, as HERest's -h does")
     add_backend(parser)

@@ -124,14 +124,8 @@ class Data:
         options = self.options
         if not (options.mlfs or options.label_folder or options.dictionary):
             return None
-        labels, own = (
-            load_labels(self.config, options.mlfs, options.label_folder),
-            not (options.mlfs or options.label_folder),
-        )
-        return [
-            words if own and words is not None else labels.names(entry.logical)
-            for entry, _, words in self.listed
-        ]
+        store = load_labels(self.config, options.mlfs, options.label_folder)
+        return [segment.transcript(store) for segment in self.listed]
 
     def _run(self, gather: Callable[..., Result]) -> Result:
         options, adapter, transcripts = self.options, self.adapter, self._transcripts()
@@ -150,10 +144,10 @@ class Data:
             Utterance(e.logical, partial(self.loader.load, e), labels) for e, labels in rows
         ]
         if options.dictionary:
-            from htkadapt.commands.transcribing import transcribe
+            from htkadapt.commands.transcribing import Transcriber
 
-            utterances = transcribe(
-                options, self.config, adapter.model.source, aligning, utterances
+            utterances = Transcriber(options, self.config, adapter.model.source).convert_all(
+                aligning, utterances
             )
         with progress("aligning", len(utterances)) as advance:
             return gather(

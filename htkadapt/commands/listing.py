@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from htkio import Config, HTKError, ScriptEntry, read_script
+from htkio import Config, HTKError, LabelStore, ScriptEntry, read_script
 from htkio.audio import SECOND, Reader
 from htkio.config import Setting
 from htkio.corpora import entry_between, read_kaldi_directory
@@ -23,6 +23,12 @@ class Listed(NamedTuple):
     recording: str | None = None
     """If the list says which it is."""
     words: list[str] | None = None
+
+    def transcript(self, store: LabelStore) -> list[str]:
+        """The list's own words, unless other transcripts were named."""
+        if self.words is None or store.mlfs or store.folder:
+            return store.names(self.entry.logical)
+        return self.words
 
 
 def _recording_file(name: str, rttm: str, recordings: Sequence[str]) -> str:

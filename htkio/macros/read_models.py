@@ -26,6 +26,7 @@ _UNSUPPORTED = {
 _HEADLESS = {"BEGINHMM": "h", "ADAPTKIND": "a"}
 """What a file's macro is if it has no `~` header; it takes the file's name."""
 _ROW_SUM_TOLERANCE = 0.01
+_MOST_COMPONENTS, _MOST_STATES, _WIDEST, _MOST_STREAMS = 1 << 25, 256, 4096, 64
 
 
 def _append(table: list[Any], row: Any) -> int:
@@ -103,9 +104,10 @@ class ModelGrammar(TransformGrammar):
             self._refuse_unsupported()
             symbol = scanner.peek()
             if scanner.accept("STREAMINFO"):
-                found["stream_widths"] = tuple(scanner.integer() for _ in range(scanner.integer()))
+                streams = range(scanner.integer(1, _MOST_STREAMS))
+                found["stream_widths"] = tuple(scanner.integer(1, _WIDEST) for _ in streams)
             elif scanner.accept("VECSIZE"):
-                width = scanner.integer()
+                width = scanner.integer(1, _WIDEST)
             elif scanner.accept("PROJSIZE"):
                 found["projection_size"] = scanner.integer(least=0)
             elif scanner.accept("HMMSETID"):
@@ -226,6 +228,8 @@ class ModelGrammar(TransformGrammar):
             [scanner.integer() for _ in widths] if scanner.accept("NUMMIXES") else [1] * len(widths)
         )
         stream_weights = self._optional("w", "SWEIGHTS")
+        if tables.starts[-1] + sum(counts) > _MOST_COMPONENTS:
+            raise scanner.error(f"the models have more than {_MOST_COMPONENTS} mixture components")
         for count in counts:
             tables.starts.append(tables.starts[-1] + count)
             tables.component_gaussians += [ABSENT] * count
@@ -242,7 +246,7 @@ class ModelGrammar(TransformGrammar):
 
     def _transitions(self) -> int:
         self.scanner.expect("TRANSP")
-        size = self.scanner.integer(least=3)
+        size = self.scanner.integer(3, _MOST_STATES)
         matrix = self.scanner.reals(size * size).reshape(size, size)
         sums = matrix[:-1].sum(axis=1)
         if matrix.min() < 0:
@@ -260,7 +264,7 @@ class ModelGrammar(TransformGrammar):
         if scanner.peek() != "NUMSTATES":
             self._options()
         scanner.expect("NUMSTATES")
-        size = scanner.integer(least=3)
+        size = scanner.integer(3, _MOST_STATES)
         if scanner.peek() != "STATE":
             self._options()
         states: dict[int, int] = {}
