@@ -1,6 +1,7 @@
 """HTK's files as plain typed records. Needs only NumPy."""
 
-from htkio.config import Config, read_config
+from htkio.config import Config, read_config, write_config
+from htkio.dictionaries import Dictionary, Pronunciation, write_dictionary
 from htkio.errors import HTKError, HTKWarning
 from htkio.features import FeatureLoader
 from htkio.kinds import Kind
@@ -23,6 +24,7 @@ __all__ = [
     "AdaptationTransform",
     "BaseClasses",
     "Config",
+    "Dictionary",
     "FeatureLoader",
     "HTKError",
     "HTKWarning",
@@ -34,6 +36,7 @@ __all__ = [
     "MacroFinder",
     "ModelSet",
     "Parameters",
+    "Pronunciation",
     "RegressionTree",
     "ScriptEntry",
     "TransformSet",
@@ -46,6 +49,8 @@ __all__ = [
     "read_parameters",
     "read_records",
     "read_script",
+    "write_config",
+    "write_dictionary",
     "write_hmm_list",
     "write_labels",
     "write_mlf",

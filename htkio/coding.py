@@ -94,10 +94,16 @@ class Tables(NamedTuple):
 @lru_cache(maxsize=16)
 def tables(front: FrontEnd, period: float) -> Tables:
     size, _ = front.framing(period)
+    if period < 1:
+        raise ValueError("the sample rate is above 10 MHz")
     points, rate = 1 << (size - 1).bit_length() + front.doublefft, SECOND / int(period)
     low, high = max(front.lofreq, 0), front.hifreq if front.hifreq >= 0 else rate / 2
     if not (low < min(high, rate / 2) and 2 <= front.numchans <= 1000 and front.warpfreq > 0):
         raise ValueError("LOFREQ, HIFREQ, NUMCHANS and WARPFREQ do not make a filterbank")
+    if not (
+        0 < front.compressfact <= 1 and abs(front.preemcoef) <= 1 and abs(front.adddither) < 1 << 15
+    ):
+        raise ValueError("COMPRESSFACT, PREEMCOEF or ADDDITHER is out of range")
     window = np.pad(np.hamming(size) if front.usehamming else np.ones(size), (0, points - size))
     edges, bins = _edges(front, low, high), np.arange(points // 2 + 1)
     mels, spacing = _mel(bins * rate / points), rate / points

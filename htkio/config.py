@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from htkio.errors import HTKError, place
-from htkio.files import StrPath, read_text
-from htkio.strings import split_words
+from htkio.errors import LARGEST, HTKError, place
+from htkio.files import StrPath, read_text, write_atomically
+from htkio.strings import quote, split_words
 
 Value = TypeVar("Value")
 Default = TypeVar("Default")
@@ -94,8 +94,8 @@ def _choose(text: str, *choices: str) -> str:
 def parse_number(text: str, least: float = -math.inf) -> float:
     if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
         raise ValueError(f"{text} is not a number")
-    if float(text) < least:
-        raise ValueError(f"{text} is less than {least}")
+    if not max(least, -LARGEST) <= float(text) <= LARGEST:
+        raise ValueError(f"{text} is not between {max(least, -LARGEST):g} and {LARGEST:g}")
     return float(text)
 
 
@@ -104,8 +104,8 @@ def parse_integer(text: str, least: int = 0) -> int:
     if not re.fullmatch(r"[-+]?(\d+|0[xX][\da-fA-F]+)", text):
         raise ValueError(f"{text} is not a whole number")
     value = int(text, 8 if re.fullmatch("0[0-7]+", text) else 16 if "x" in text.lower() else 10)
-    if value < least:
-        raise ValueError(f"{text} is less than {least}")
+    if not least <= value < 1 << 31:
+        raise ValueError(f"{text} is not between {least} and {(1 << 31) - 1}")
     return value
 
 
@@ -125,3 +125,15 @@ def _read_settings(path: StrPath, depth: int = 0) -> Iterable[Setting]:
 
 def read_config(*paths: StrPath) -> Config:
     return Config(setting for path in paths for setting in _read_settings(path))
+
+
+def write_config(path: StrPath, config: Config) -> None:
+    def line(setting: Setting) -> str:
+        value = (
+            setting.value
+            if re.fullmatch(r"[\w.+/-]+", setting.value, re.A)
+            else quote(setting.value)
+        )
+        return f"{setting.module}:{setting.name} = {value}\n".removeprefix(":")
+
+    write_atomically(path, "".join(map(line, config.settings)))

@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htkio.config import Config
+from htkio.errors import HTKError
 from htkio.kinds import STORAGE, Kind
+
+_WIDEST_WINDOW = 1000
 
 Tracks = NDArray[np.float32]
 """[coefficient, frame]"""
@@ -23,6 +26,8 @@ class Derivatives(NamedTuple):
     def from_config(cls, config: Config) -> "Derivatives":
         names = "DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW"
         windows = tuple(config.integer(name, 2, least=1) for name in names)
+        if max(windows) > _WIDEST_WINDOW:
+            raise HTKError(6371, f"{', '.join(names)} cannot exceed {_WIDEST_WINDOW} frames")
         return cls(windows, config.flag("SIMPLEDIFFS"), config.flag("V1COMPAT"))
 
     def of(self, tracks: Tracks, order: int) -> Tracks:

@@ -136,14 +136,17 @@ def _plain_text(path: str) -> Facts:
 
 
 def describe(path: str, config: Config | None = None, earlier: Sequence[str] = ()) -> Facts:
-    """Reads the whole file, so a fault in it is raised. `earlier` files in its folder may define its macros."""
+    """Reads the whole file, so a fault in it is raised.
+
+    Those of the `earlier` files that are in its folder may define macros that it uses.
+    """
     config, data = config or Config(), read_bytes(path)
     head = decode(data[:4096]).removeprefix("\ufeff")
     if _MACROS.match(head):
+        beside = [other for other in earlier if os.path.dirname(other) == os.path.dirname(path)]
         try:
             models = read_models(path, order=config.read_order)
         except HTKError as problem:
-            beside = [other for other in earlier if os.path.dirname(other) == os.path.dirname(path)]
             if problem.code not in _NEEDS_OTHER_FILES or not beside:
                 raise
             models = read_models([*beside, path], order=config.read_order)

@@ -23,7 +23,7 @@ def _parse(words: list[str], path: StrPath, line: int) -> Pronunciation:
     if rest and rest[0].startswith("[") and rest[0].endswith("]"):
         output = rest.pop(0)[1:-1]
     probability = 1.0
-    if len(rest) > 1 and rest[0][:1] in tuple("0123456789."):
+    if rest and rest[0][:1] in tuple("0123456789.") and (rest[1:] or not rest[0].isdecimal()):
         try:
             probability = parse_number(rest[0])
         except ValueError:

@@ -3,6 +3,9 @@
 import os
 import warnings
 
+LARGEST = 1e18
+"""Of any number in a file, so that its square is finite in float32."""
+
 
 class HTKError(ValueError):
     """Bad input. The message names the file, the place and the cause.

@@ -17,7 +17,7 @@ from htkio.lists import ScriptEntry
 from htkio.mmf import read_records
 from htkio.models import ModelSet
 from htkio.normalisation import Normaliser
-from htkio.parameters import Parameters
+from htkio.parameters import Parameters, require_finite
 from htkio.transforms import InputTransform
 
 _FROM_FILTERBANKS = ("MELSPEC", "FBANK"), ("MELSPEC", "MFCC"), ("FBANK", "MFCC")
@@ -70,11 +70,12 @@ class FeatureLoader:
         """A copy in another process finds relative paths where this one does."""
         return {**vars(self), "folder": os.path.abspath(self.folder)}
 
-    def _statics(self, stored: Parameters, target: Kind) -> Parameters:
+    def _statics(self, stored: Parameters, target: Kind, name: str) -> Parameters:
         """Change the base kind, if that is needed and can be done."""
         source = stored.kind
         if source.base == "WAVEFORM" != target.base:
-            return self.coder.code(stored, target)
+            require_finite((coded := self.coder.code(stored, target)).values, name)
+            return coded
         if (source.base, target.base) not in _FROM_FILTERBANKS or source.qualifiers & {"N", "Z"}:
             return stored
         tracks = stored.values.T[: source.order_sizes(stored.values.shape[1])[0]]
@@ -98,7 +99,7 @@ class FeatureLoader:
             target = Kind(source.base, target.qualifiers or source.qualifiers - STORAGE)
         transform = (models and models.input_transform) or self.transform
         try:
-            values, statics, period = self._statics(stored, target)
+            values, statics, period = self._statics(stored, target, entry.path)
             mean = self.normaliser.mean(entry.logical, statics, values.shape[1], target)
             values = convert(values, statics, target, self.derivatives, mean)
             if transform is not None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import starmap
 from typing import NamedTuple
 
-from htkio.errors import HTKError, place
+from htkio.errors import LARGEST, HTKError, place
 from htkio.files import StrPath, read_text, rename, write_atomically
 from htkio.masks import apply_mask, wildcard
 from htkio.strings import quote, quote_if_needed, split_words
@@ -41,7 +41,9 @@ def _parse_label(line: str, where: str) -> Label:
     times: list[int] = []
     # A number is a time only if something is left to be the name: digits are common labels.
     while len(times) < 2 and len(tokens) > 1 and _NUMBER.fullmatch(tokens[0]):
-        times.append(round(float(tokens.pop(0))))
+        if abs(time := float(tokens.pop(0))) > LARGEST:
+            raise HTKError(6550, f"{where}: the time {time:g} is out of range")
+        times.append(round(time))
     levels: list[tuple[str, float | None]] = []
     for token in tokens:
         if levels and levels[-1][1] is None and _NUMBER.fullmatch(token):
@@ -64,7 +66,7 @@ class Entry(NamedTuple):
         for number, line in enumerate(self.text.split("\n"), self.first_line):
             if line.strip() == "///":
                 alternatives.append([])
-            elif line.strip():
+            elif line.strip(" \t\v\f"):
                 alternatives[-1].append(_parse_label(line, place(self.path, number)))
         return alternatives
 

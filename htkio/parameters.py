@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio.errors import HTKError
+from htkio.errors import LARGEST, HTKError
 from htkio.files import StrPath, write_atomically
 from htkio.kinds import STORAGE, Kind
 
@@ -151,12 +151,11 @@ def read_parameters(
 
 
 def require_finite(values: NDArray[np.floating], name: StrPath, first_frame: int = 0) -> None:
-    if not np.isfinite(values).all():
-        frame, column = np.argwhere(~np.isfinite(values))[0]
+    if values.size and not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
+        frame, column = np.argwhere(~(abs(values) <= LARGEST))[0]
+        found = "NaN" if np.isnan(values[frame, column]) else f"infinite, or beyond {LARGEST:g}"
         raise HTKError(
-            6350,
-            f"{name}: coefficient {column + 1} of frame {frame + first_frame} is "
-            + ("NaN" if np.isnan(values[frame, column]) else "infinite"),
+            6350, f"{name}: coefficient {column + 1} of frame {frame + first_frame} is {found}"
         )
 
 
@@ -189,6 +188,8 @@ def format_parameters(parameters: Parameters, path: StrPath, order: str = ">") -
     row_bytes = values.shape[1] * number_bytes
     if not 0 < row_bytes <= _SHORT_MAX:
         raise HTKError(6371, f"cannot write {path}: {values.shape[1]} coefficients do not fit")
+    if not 1 <= period < 1 << 31:
+        raise HTKError(6371, f"cannot write {path}: a period of {period:g} does not fit")
     header = struct.pack(order + _HEADER, len(body) // row_bytes, int(period), row_bytes, kind.code)
     trailer = struct.pack(order + "H", checksum(body, order)) if kind.has("K") else b""
     return header + body + trailer

@@ -12,7 +12,7 @@ _PLAIN = re.compile(r"[!#-&(-\[\]-~][!-\[\]-~]*")
 
 def is_plain(text: str) -> bool:
     """Whether `str.split` finds the same words as `split_words`."""
-    return text.isascii() and '"' not in text and "'" not in text and "\\" not in text
+    return text.isascii() and not any(map(text.__contains__, "\"'\\\x1c\x1d\x1e\x1f"))
 
 
 def unescape(text: str) -> str:

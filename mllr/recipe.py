@@ -6,7 +6,7 @@ from htkio import Config, HTKError
 from mllr.classes import Classes, ClassFinder
 from mllr.layout import KINDS, Layout
 from mllr.passes import default_layout
-from mllr.solving import Sweeps
+from mllr.solving import CONVERGED, Sweeps
 
 
 def _block_sizes(text: str) -> tuple[int, ...]:
@@ -65,7 +65,7 @@ class Recipe(NamedTuple):
         return cls(
             Layout("MLLRCOV" if centred else kind, blocks, bias),
             classes,
-            Sweeps(settings.integer("MAXXFORMITER", 10)),
+            Sweeps(min(settings.integer("MAXXFORMITER", 10), CONVERGED.most)),
             max(settings.number(own("SPLITTHRESH"), threshold), 0),
             variances,
         )

@@ -148,6 +148,7 @@ def _load(path: StrPath) -> Archive:
         ValueError,
         TypeError,
         MemoryError,
+        RuntimeError,
     ) as problem:
         cause = f"{path} is damaged, or was not written by htkadapt accumulate: {problem}"
         raise HTKError(_BAD_FILE, cause) from None

@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from htkio.errors import LARGEST
 from htkio.files import decode
 from htkio.macros.decimals import parse_decimals
 from htkio.macros.scanner import Scanner
@@ -106,7 +107,12 @@ class PlainComponents:
                 with np.errstate(over="ignore"):
                     table[start : start + step] = rows.astype(np.float32)[:, numbers]
         variances = table[:, self.width + 1 : -1]
-        if not (np.isfinite(table).all() and (variances > 0).all() and (table[:, 0] >= 0).all()):
+        least, most = table.min(initial=0), table.max(initial=0)
+        if not (
+            -LARGEST <= least <= most <= LARGEST
+            and (variances >= 1 / LARGEST).all()
+            and (table[:, 0] >= 0).all()
+        ):
             raise Irregular
         return table
 

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from htkio.errors import HTKError
 from htkio.files import encode
 from htkio.macros.decimals import format_decimals
 from htkio.macros.keywords import CODES
@@ -19,6 +20,16 @@ _CHUNK = 1 << 16  # numbers formatted at a time, to stay in cache
 @lru_cache(maxsize=256)
 def _row_format(size: int) -> bytes:
     return b" %e" * size + b"\n"
+
+
+def _finite(values: ArrayLike) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        array = np.asarray(values, np.float32)
+    if not np.isfinite(array).all():
+        raise HTKError(
+            7031, "a result is NaN or infinite, so nothing is saved; check the inputs' scale"
+        )
+    return array
 
 
 class Emitter:
@@ -53,7 +64,7 @@ class Emitter:
 
     def encode_rows(self, table: NDArray[np.floating]) -> list[bytes]:
         """What `reals` would write for each row, found much sooner for a large table."""
-        table = table.astype(np.float32)
+        table = _finite(table)
         if self.binary:
             data, size = table.astype(self.order + "f4").tobytes(), 4 * table.shape[1]
             return [data[row * size : (row + 1) * size] for row in range(len(table))]
@@ -66,7 +77,7 @@ class Emitter:
 
     def reals(self, values: ArrayLike) -> None:
         """A number, a vector, or a matrix with one row a line."""
-        array = np.asarray(values, np.float32)
+        array = _finite(values)
         if self.binary:
             self.parts.append(array.astype(self.order + "f4").tobytes())
         else:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from htkio.errors import LARGEST
 from htkio.kinds import Kind
 from htkio.macros.bulk import Irregular, PlainComponents, take_tied_hmms
 from htkio.macros.read_transforms import TransformGrammar
@@ -162,7 +163,7 @@ class ModelGrammar(TransformGrammar):
 
     def _variance(self) -> int:
         size = self._size("VARIANCE")
-        return _append(self.tables.variances, self.scanner.reals(size))
+        return _append(self.tables.variances, self.scanner.reals(size, LARGEST**2))
 
     def _inverse_covariance(self) -> int:
         size = self._size("INVCOVAR")
@@ -184,8 +185,10 @@ class ModelGrammar(TransformGrammar):
         spread = (tables.inverse_covariances if full else tables.variances)[covariance]
         if len(spread) != len(tables.means[mean]):
             raise scanner.error("the mean and covariance above differ in size", 7030)
-        if not full and spread.min() <= 0:
-            raise scanner.error("a variance above is not positive", 7031)
+        if not full and spread.min() < 1 / LARGEST:
+            raise scanner.error(
+                f"a variance above is not positive, or is below {1 / LARGEST:g}", 7031
+            )
         gconst = scanner.real() if scanner.accept("GCONST") else math.nan
         return _append(tables.gaussians, (mean, covariance, full, gconst))
 

@@ -6,7 +6,7 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio.errors import HTKError
+from htkio.errors import LARGEST, HTKError
 from htkio.files import StrPath, decode
 from htkio.kinds import Kind
 from htkio.macros.keywords import KEYWORDS
@@ -114,7 +114,7 @@ class Scanner:
         return int(value)
 
     def _finite(
-        self, numbers: list[bytes] | list[float] | NDArray[np.float32]
+        self, numbers: list[bytes] | list[float] | NDArray[np.float32], largest: float = LARGEST
     ) -> NDArray[np.float32]:
         try:
             with np.errstate(over="ignore"):
@@ -122,13 +122,13 @@ class Scanner:
         except ValueError as problem:
             found = str(problem).rpartition(": ")[2].removeprefix("b")
             raise self.error(f"expected a number, found {found}") from None
-        if not np.isfinite(values).all():
-            raise self.error("a number is NaN or infinite")
+        if not (abs(values) <= largest).all():
+            raise self.error(f"a number is NaN or infinite, or beyond {largest:g}")
         return values
 
-    def reals(self, count: int) -> NDArray[np.float32]:
+    def reals(self, count: int, largest: float = LARGEST) -> NDArray[np.float32]:
         if self.binary:
-            return self._finite(np.frombuffer(self._take(4 * count), self.order + "f4"))
+            return self._finite(np.frombuffer(self._take(4 * count), self.order + "f4"), largest)
         match = _NUMBERS.match(self.data, self.position)
         assert match is not None
         words = match[0].split()
@@ -137,7 +137,7 @@ class Scanner:
             raise self.error(
                 f"{ended * (len(words) < count)}expected {count} numbers, found {len(words)}"
             )
-        values = self._finite(words)
+        values = self._finite(words, largest)
         self.position = match.end()
         return values
 
