@@ -1,13 +1,12 @@
 """Time htkadapt beside HTK (found through HTK_BIN), and print a Markdown table."""
 
 import os
-import sys
 import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 
 from benchmarks.cases import CASES, Case
-from benchmarks.measure import measure
+from benchmarks.measure import PROGRAM, measure
 
 
 def row(case: Case, speech: Path, runs: int) -> str:
@@ -17,10 +16,9 @@ def row(case: Case, speech: Path, runs: int) -> str:
         def words(line: str) -> list[str]:
             return [word.format(out=out, here=Path(__file__).parent) for word in line.split()]
 
-        program = str(Path(sys.executable).with_name("htkadapt"))
         if case.setup:
-            measure([program, *words(case.setup)], speech, 0)
-        ours, peer = measure([program, *words(case.ours)], speech, runs), "| | "
+            measure([PROGRAM, *words(case.setup)], speech, 0)
+        ours, peer = measure([PROGRAM, *words(case.ours)], speech, runs), "| | "
         if htk and case.theirs:
             tool, *rest = words(case.theirs)
             theirs = measure([str(Path(htk, tool).resolve()), *rest], speech, runs).seconds
@@ -39,6 +37,8 @@ def main() -> None:
     options = parser.parse_args()
     if not options.speech.is_dir():
         parser.error(f"{options.speech} is not a folder; docs/benchmarks.md says what it holds")
+    with tempfile.TemporaryDirectory() as out:  # so that no case is timed while it compiles
+        measure([PROGRAM, "diarize", "audio/show5.flac", "-o", out], options.speech, 0)
     print("| Job | Ours (s) | Ours (MB) | HTK (s) | Speed-up |\n|---|--:|--:|--:|--:|")
     for case in CASES:
         if not options.words or any(word in case.name for word in options.words):

@@ -15,10 +15,18 @@ class Case(NamedTuple):
     """A command of ours that makes the inputs."""
 
 
-def herest(script: str, job: str, model: str = "tri8.bin", beam: str = "-t 250 150 1000") -> str:
+def herest(
+    script: str,
+    job: str,
+    model: str = "tri8.bin",
+    beam: str = "-t 250 150 1000",
+    labels: str = "tri",
+    hmms: str = "tiedlist",
+) -> str:
     return (
-        f"HERest -T 1 -C config/plp.cfg -S lists/{script}.scp -I labels/tri.mlf -H models/{model} "
-        f"{beam} {job} -J classes -h */show?_%%%%%_* models/tiedlist"
+        f"HERest -T 1 -C config/plp.cfg -S lists/{script}.scp -I labels/{labels}.mlf "
+        f"-H models/{model} "
+        f"{beam} {job} -J classes -h */show?_%%%%%_* models/{hmms}"
     )
 
 
@@ -33,10 +41,10 @@ def drop_in(name: str, line: str, setup: str | None = None) -> Case:
     return Case(name, line, line, setup=setup)
 
 
-def data(script: str) -> str:
+def data(script: str, labels: str = "-I labels/tri.mlf") -> str:
     return (
         f"-S lists/{script}.scp -C config/plp.cfg -H models/tri8.bin "
-        f"-I labels/tri.mlf --hmm-list models/tiedlist"
+        f"{labels} --hmm-list models/tiedlist"
     )
 
 
@@ -63,31 +71,50 @@ def coding(copies: int) -> str:
     )
 
 
+SIZES = "one", "all", "large"
+MONO = {"model": "mono4.mmf", "labels": "mono", "hmms": "monophones"}
+HCOMPV = "HCompV -C config/plp.cfg -S lists/{}.scp -f 0.01 -m -M {{out}} models/proto"
+
 CASES = [
-    drop_in("CMLLR, one, text model", herest("one", CMLLR, "tri8.mmf")),
-    drop_in("CMLLR, one", herest("one", CMLLR)),
-    drop_in("CMLLR, all", herest("all", CMLLR)),
-    drop_in("CMLLR, large", herest("large", CMLLR)),
+    *(drop_in(f"CMLLR, {size}", herest(size, CMLLR)) for size in SIZES),
+    *(drop_in(f"CMLLR, {size}, text model", herest(size, CMLLR, "tri8.mmf")) for size in SIZES[:2]),
     drop_in("CMLLR, all, no beam", herest("all", CMLLR, beam="")),
+    drop_in("CMLLR, all, monophones", herest("all", CMLLR, **MONO)),
     drop_in("Full CMLLR, all", herest("all", adapt("cmllr-full"))),
     drop_in("MLLRMEAN, all", herest("all", adapt("mllrmean-block"))),
     drop_in("MLLRMEAN tree, large", herest("large", TREE)),
-    drop_in("Re-estimation, large", herest("large", "-M {out}")),
-    drop_in("Re-estimation, large, binary", herest("large", "-B -M {out}")),
+    *(drop_in(f"Re-estimation, {size}", herest(size, "-M {out}")) for size in SIZES),
+    drop_in("Re-estimation, all, monophones", herest("all", "-M {out}", **MONO)),
     drop_in("SAT, large", herest("large", SAT), setup=herest("all", CMLLR)),
-    drop_in("HVite, one", hvite("one", TRIPHONES)),
-    drop_in("HVite, all", hvite("all", TRIPHONES)),
-    drop_in("HVite, large", hvite("large", TRIPHONES)),
+    *(drop_in(f"HCompV, {size}", HCOMPV.format(size)) for size in SIZES),
+    *(drop_in(f"HVite, {size}", hvite(size, TRIPHONES)) for size in SIZES),
     drop_in("HVite, all, no beam", hvite("all", TRIPHONES, "")),
-    drop_in("HVite, all, monophones", hvite("all", MONOPHONES)),
-    drop_in("HVite, large, monophones", hvite("large", MONOPHONES)),
-    drop_in("HCopy, one", f"HCopy -C config/code-plp.cfg {WAV} {{out}}/a.plp"),
+    *(drop_in(f"HVite, {size}, monophones", hvite(size, MONOPHONES)) for size in SIZES[1:]),
+    drop_in("HCopy, one", coding(1)),
     drop_in("HCopy, 70 minutes", coding(480)),
     drop_in("HCopy, 5.8 hours", coding(2400)),
     Case(
         "fom, five clusterings of show 1", f"fom {data('show1')} {SHOW1}", herest("show1", CMLLR), 5
     ),
     Case("sweep, show 1", f"sweep {data('show1')} -o {{out}}", herest("show1", CMLLR), 1116),
-    Case("track, all", f"track {data('all')} -o {{out}}"),
-    Case("track -n 4, show 1", f"track {data('show1')} -n 4 -o {{out}}"),
+    *(
+        Case(f"track, {size}", f"track {data(size)} -o {{out}}")
+        for size in ("show1", "all", "large")
+    ),
+    Case("track, show 1, no transcripts", f"track {data('show1', '')} -o {{out}}"),
+    Case("track, show 1, no models", "track -S lists/show1.scp -C config/plp.cfg -o {out}"),
+    Case("diarize, show 5 (551 s)", "diarize audio/show5.flac -o {out}"),
+    Case("accumulate, all", f"accumulate {data('all')} -o {{out}}/all.npz"),
+    Case("identify, all", f"identify {data('all')}"),
+    Case("distances, all", "distances -S lists/all.scp -C config/plp.cfg"),
+    Case("cluster, all", "cluster -S lists/all.scp -C config/plp.cfg -n 20"),
+    Case("score, show 1", "score reference/show1.rttm reference/show1.rttm"),
+    Case(
+        "regtree",
+        "regtree -H models/tri8.bin --hmm-list models/tiedlist -s {out}/stats -o {out}/tree",
+        setup=herest("all", "-s {out}/stats -M {out}"),
+    ),
+    Case("inspect, all", f"inspect {data('all')}"),
+    Case("--help", "--help"),
+    Case("HERest --help", "HERest --help"),
 ]

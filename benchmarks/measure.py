@@ -3,10 +3,12 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+PROGRAM = str(Path(sys.executable).with_name("htkadapt"))
 _PATIENCE = 12.0  # seconds, after which a slow command is not run again
 
 

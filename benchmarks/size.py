@@ -1,11 +1,10 @@
 """Time and memory on large synthetic corpora, which are written to a temporary folder."""
 
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.measure import measure
+from benchmarks.measure import PROGRAM, measure
 from benchmarks.synthetic import lengths, write_corpus
 
 DATA = "-S all.scp -I labels.mlf -H models.mmf"
@@ -21,7 +20,6 @@ CORPORA = {
 
 def main() -> None:
     print("| Corpus | Job | Seconds | MB |\n|---|---|--:|--:|")
-    program = str(Path(sys.executable).with_name("htkadapt"))
     for corpus, (labels, speakers) in CORPORA.items():
         with tempfile.TemporaryDirectory() as folder:
             # A command's peak memory starts from its parent's, so this process must stay small.
@@ -29,7 +27,7 @@ def main() -> None:
                 pool.submit(write_corpus, Path(folder), labels, speakers).result()
             Path(folder, "out").mkdir()
             for job, line in JOBS.items():
-                seconds, megabytes = measure([program, *line.split()], Path(folder), 1)
+                seconds, megabytes = measure([PROGRAM, *line.split()], Path(folder), 1)
                 print(f"| {corpus} | {job} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
 
 

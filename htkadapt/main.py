@@ -121,7 +121,7 @@ def run(*command: str) -> NoReturn:
     sys.setswitchinterval(2e-4)  # a thread whose kernel has ended should soon start the next
     gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
         status = main([*command, *sys.argv[1:]])
     except KeyboardInterrupt:

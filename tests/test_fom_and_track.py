@@ -111,3 +111,8 @@ def test_faulty_clusterings(tmp_path, text, cause):
 
 def test_folders_tell_apart_segments_of_one_name():
     assert segment_names(["x/sa1.plp", "y/sa1.plp", "y/b.plp"]) == ["x/sa1", "y/sa1", "b"]
+
+
+def test_the_names_need_not_be_the_first_column(tmp_path):
+    (tmp_path / "k.csv").write_text("row;Cluster;file\n1;x;a.plp\n2;y;b.plp\n")
+    assert read_clustering(tmp_path / "k.csv", ["b", "a"]) == ["y", "x"]

@@ -49,7 +49,7 @@ def _find(cell: str, index: dict[str, int]) -> int | None:
 def read_table(
     path: StrPath, names: Sequence[str], others: bool = False
 ) -> tuple[list[str], list[list[str]]]:
-    """The header (empty if there is none) and each named segment's row, less their first cells.
+    """The header (empty if there is none) and each named segment's row, less the column of names.
 
     With `others`, the table may also hold segments that are not in `names`.
     """
@@ -57,7 +57,16 @@ def read_table(
     header: list[str] = []
     rows: dict[int, list[str]] = {}
     unknown = []
-    for position, (line, cells) in enumerate(read_rows(path)):
+    table = list(read_rows(path))
+    hits = Counter(
+        at
+        for _, cells in table[:100]
+        for at, cell in enumerate(cells)
+        if _find(cell, index) is not None
+    )
+    key = min(hits, key=lambda at: (-hits[at], at), default=0)
+    for position, (line, row) in enumerate(table):
+        cells = [*(row[key : key + 1] or [""]), *row[:key], *row[key + 1 :]]
         at = _find(cells[0], index)
         if at is None:
             if rows or (header and position):
