@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from gmm.coding import CompiledCoder
 from htkadapt.variables import check_variables
 from htkio import (
     Config,
@@ -32,6 +31,8 @@ def load_config(paths: Sequence[str]) -> Config:
 
 
 def feature_loader(config: Config, module: str = "HPARM") -> FeatureLoader:
+    from gmm.coding import CompiledCoder
+
     return FeatureLoader(config, module, CompiledCoder)
 
 

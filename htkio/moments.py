@@ -32,6 +32,17 @@ class RunningMoments:
             tracks @ tracks.T if self.full else np.vecdot(tracks, tracks)
         )
 
+    def merge(self, other: "RunningMoments") -> None:
+        if not self.frames:
+            self._origin = other._origin
+        if other.frames:
+            gap = other.mean - self._origin
+            self.frames += other.frames
+            self._sums = self._sums + other.frames * gap
+            self._squares = self._squares + other.frames * (
+                other.covariance + (np.outer(gap, gap) if self.full else gap**2)
+            )
+
     def require_frames(self, where: str) -> None:
         if self.frames < 2:
             raise HTKError(2021, f"there are only {self.frames} frames {where}")

@@ -112,6 +112,7 @@ def test_a_crowd_on_a_cold_cache(show):
 
 
 def test_a_cache_that_cannot_be_written(show):
+    """Which also links the kernels as a machine with no linker does."""
     nowhere = os.environ | {"HTKADAPT_CACHE": str(show / "phones" / "cache")}
     process = start(f"{HEREST} -M out phones", env=nowhere)
     assert "set HTKADAPT_CACHE" in process.communicate()[1] and process.returncode == 0

@@ -1,7 +1,8 @@
 """Numba kernels, compiled once per machine and called later without importing Numba.
 
 Importing Numba and loading its own cache costs more than a short HERest run, so `compiler` turns
-a module's exported kernels into one object file, and `Kernels` links that file with llvmlite.
+a module's exported kernels into one object file, and `Kernels` loads it: as a shared library if
+the machine has a linker, or else through llvmlite.
 Calls go through ctypes, which releases the GIL.
 """
 

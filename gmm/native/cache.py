@@ -6,7 +6,9 @@ import sys
 import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from functools import cache
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from gmm.parallel import thread_count
 from htkio import HTKError
@@ -14,16 +16,33 @@ from htkio.files import decode, read_bytes, write_together
 
 Signature = list[tuple[str, int]]
 """The dtype and rank of each flattened argument; rank 0 is a scalar."""
-Compiled = tuple[dict[str, Signature], bytes]
 
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _fresh: dict[str, bytes] = {}
 
 
-def _path(module: str) -> str:
-    """It changes with the processor, LLVM, and any source that the module's kernels can draw on."""
+class Compiled(NamedTuple):
+    path: str
+    """Its file begins with a shared library, if the machine had a linker to make one."""
+    signatures: dict[str, Signature]
+    code: bytes
+    """An object file."""
+
+
+@cache
+def _processor() -> bytes:
+    """Its instruction sets. Linux says them sooner than LLVM loads."""
+    with suppress(OSError), open("/proc/cpuinfo", "rb") as file:
+        for line in file:
+            if line.startswith((b"flags", b"Features")):
+                return line
     import llvmlite.binding as llvm
 
+    return repr((llvm.get_process_triple(), llvm.get_host_cpu_features().flatten())).encode()
+
+
+def _path(module: str) -> str:
+    """It changes with the processor, and with any source that the module's kernels can draw on."""
     spec, own = find_spec(module), os.path.dirname(__file__)
     assert spec is not None and spec.origin is not None
     folders = dict.fromkeys(
@@ -31,30 +50,29 @@ def _path(module: str) -> str:
     )
     paths = (os.path.join(f, name) for f in folders for name in sorted(os.listdir(f)))
     source = b"".join(read_bytes(path) for path in paths if path.endswith(".py"))
-    host = llvm.get_process_triple(), llvm.get_host_cpu_features().flatten(), llvm.llvm_version_info
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = os.environ.get("HTKADAPT_CACHE") or os.path.join(home, "htkadapt")
     return os.path.join(
-        folder, f"{module}-{zlib.crc32(source):08x}{zlib.crc32(repr(host).encode()):08x}.o"
+        folder, f"{module}-{zlib.crc32(source):08x}{zlib.crc32(_processor()):08x}.so"
     )
 
 
-def pack(signatures: dict[str, Signature], code: bytes) -> bytes:
+def pack(library: bytes, signatures: dict[str, Signature], code: bytes) -> bytes:
     """Damaged machine code would crash instead of raising, so it carries a checksum."""
-    stored = json.dumps(signatures).encode() + b"\n" + code
-    return zlib.crc32(stored).to_bytes(4) + stored
+    stored = library + json.dumps(signatures).encode() + b"\n" + code + len(library).to_bytes(4)
+    return stored + zlib.crc32(stored).to_bytes(4)
 
 
-def _unpack(stored: bytes) -> Compiled | None:
-    if stored[:4] != zlib.crc32(stored[4:]).to_bytes(4) or len(stored) <= 4:
+def _unpack(stored: bytes, path: str = "") -> Compiled | None:
+    if stored[-4:] != zlib.crc32(stored[:-4]).to_bytes(4) or len(stored) <= 8:
         return None
-    header, code = stored[4:].split(b"\n", 1)
-    return json.loads(header), code
+    header, code = stored[int.from_bytes(stored[-8:-4]) : -8].split(b"\n", 1)
+    return Compiled(path, json.loads(header), code)
 
 
 def _cached(path: str) -> Compiled | None:
     with suppress(HTKError):
-        return _unpack(_fresh.get(path) or read_bytes(path))
+        return _unpack(_fresh.get(path) or read_bytes(path), path)
     return None
 
 

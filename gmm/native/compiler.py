@@ -5,9 +5,13 @@ A kernel therefore neither allocates nor raises: its caller passes in every buff
 
 import gc
 import importlib
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import llvmlite.binding as llvm
@@ -115,7 +119,10 @@ def compile_module(name: str) -> tuple[dict[str, Signature], bytes]:
             linked.link_in(part)
 
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(), features=llvm.get_host_cpu_features().flatten(), jit=True
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        reloc="pic",
+        codemodel="default",
     )
     # With every callee in sight, LLVM sees that none fails and drops Numba's error reporting.
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=1))
@@ -126,6 +133,17 @@ def compile_module(name: str) -> tuple[dict[str, Signature], bytes]:
     return signatures, machine.emit_object(linked)
 
 
+def _link(code: bytes) -> bytes:
+    """A shared library, or nothing if the machine has no linker."""
+    with tempfile.TemporaryDirectory() as folder, suppress(OSError, subprocess.CalledProcessError):
+        Path(folder, "kernels.o").write_bytes(code)
+        command = ["cc", "-shared", "kernels.o", "-lm", "-o", "kernels.so"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        return Path(folder, "kernels.so").read_bytes()
+    return b""
+
+
 if __name__ == "__main__":
     gc.disable()  # a quarter of the time, for a process that is about to end
-    sys.stdout.buffer.write(pack(*compile_module(sys.argv[1])))
+    signatures, code = compile_module(sys.argv[1])
+    sys.stdout.buffer.write(pack(_link(code), signatures, code))

@@ -1,14 +1,16 @@
 """Link a module's object file, and call its kernels on NumPy arrays."""
 
 import ctypes
+import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from gmm.native.cache import Signature, object_code
+from gmm.native.cache import Compiled, Signature, object_code
 
 _lock = threading.Lock()
 _modules: list[str] = []
@@ -27,21 +29,29 @@ class Kernels:
             raise AttributeError(name)
         with _lock:
             if not self._functions:
-                self._link(*object_code(self._module, _modules))
+                compiled = object_code(self._module, _modules)
+                library, find = _open(compiled)
+                self._functions = {
+                    name: _caller(name, signature, find(f"entry_{name}"), library)
+                    for name, signature in compiled.signatures.items()
+                }
         return self._functions[name]
 
-    def _link(self, signatures: dict[str, Signature], code: bytes) -> None:
-        import llvmlite.binding as llvm
 
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        machine = llvm.Target.from_default_triple().create_target_machine()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        self._functions = {
-            name: _caller(name, signature, self._engine) for name, signature in signatures.items()
-        }
+def _open(compiled: Compiled) -> tuple[object, Callable[[str], Any]]:
+    """What owns the machine code, and a function that finds an entry point in it."""
+    with suppress(OSError):
+        library = ctypes.CDLL(os.path.abspath(compiled.path))
+        return library, library.__getitem__
+    import llvmlite.binding as llvm  # it links as well, but takes 40 ms to load
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_default_triple().create_target_machine()
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(compiled.code))
+    engine.finalize_object()
+    return engine, engine.get_function_address
 
 
 def _flatten(arguments: tuple[Any, ...]) -> Iterator[Any]:
@@ -52,12 +62,10 @@ def _flatten(arguments: tuple[Any, ...]) -> Iterator[Any]:
             yield argument
 
 
-def _caller(name: str, signature: Signature, engine: Any) -> Callable[..., int]:
+def _caller(name: str, signature: Signature, entry: Any, owner: object) -> Callable[..., int]:
     """Wrap an entry point, which takes scalars, pointers and shapes as one run of 8-byte words."""
-    function = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p)(
-        engine.get_function_address(f"entry_{name}")
-    )
-    function.engine = engine  # type: ignore[attr-defined]  # it owns the machine code
+    function: Any = ctypes.cast(entry, ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p))
+    function.owner = owner
     expected = [(np.dtype(dtype), rank) for dtype, rank in signature]
     codes = ("d" if (t, rank) == ("float64", 0) else "q" * (rank + 1) for t, rank in signature)
     layout = struct.Struct("".join(codes))

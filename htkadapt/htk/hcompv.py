@@ -1,12 +1,15 @@
 """HCompV: the global mean and variance of some data, for a model or for each speaker."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gmm.parallel import thread_count
+from htkadapt.forking import forked_map
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
 from htkadapt.inputs import feature_loader, load_models
@@ -30,6 +33,7 @@ SWITCHES = {
     "q": Switch("flags", "with -c, any of n (frames), m (mean) and v (variance) (m)"),
     "v": Switch("f", "variance floor (0)"),
 }
+_FILES_PER_TASK = 32
 
 
 def _labelled(
@@ -45,25 +49,40 @@ def _labelled(
     return np.concatenate(parts)
 
 
-def _load(
-    tool: Tool, files: Sequence[str], models: ModelSet | None = None
-) -> Iterator[tuple[str, Kind, NDArray[np.float32]]]:
-    loader, label = feature_loader(tool.config), tool.line.get("l")
-    store = tool.labels()
-    expected = (models.options.kind, models.width) if models else None
-    for entry in map(ScriptEntry.parse, files):
-        parameters = loader.load(entry, models)
-        values, kind, _ = parameters
-        expected = expected or (kind, values.shape[1])
-        if (kind, values.shape[1]) != ((expected[0] or kind).without("CK"), expected[1]):
-            raise HTKError(
-                2050,
-                f"{entry.path} loads as {values.shape[1]} coefficients of {kind}, "
-                f"not {expected[1]} of {expected[0]}; check TARGETKIND",
-            )
-        if label is not None:
-            values = _labelled(parameters, store.labels(entry.logical), label, entry.logical)
-        yield entry.logical, kind, values
+def _measure(
+    tool: Tool, files: Sequence[str], key: Callable[[str], str], models: ModelSet | None = None
+) -> tuple[Kind, dict[str, RunningMoments]]:
+    """The files' kind, and the moments of those with each key."""
+    loader, label, store = feature_loader(tool.config), tool.line.get("l"), tool.labels()
+    entries, full = (
+        list(map(ScriptEntry.parse, files)),
+        bool(models and models.gaussians.full.any()),
+    )
+    first = loader.load(entries[0], models)
+    kind = ((models and models.options.kind) or first.kind).without("CK")
+    width = models.width if models else first.values.shape[1]
+
+    def measure(some: Sequence[ScriptEntry]) -> dict[str, RunningMoments]:
+        found: dict[str, RunningMoments] = {}
+        for entry in some:
+            values, own, _ = parameters = loader.load(entry, models)
+            if (own, values.shape[1]) != (kind, width):
+                raise HTKError(
+                    2050,
+                    f"{entry.path} loads as {values.shape[1]} coefficients of {own}, "
+                    f"not {width} of {kind}; check TARGETKIND",
+                )
+            if label is not None:
+                values = _labelled(parameters, store.labels(entry.logical), label, entry.logical)
+            found.setdefault(key(entry.logical), RunningMoments(full)).add(values)
+        return found
+
+    totals: dict[str, RunningMoments] = {}
+    tasks = [entries[at : at + _FILES_PER_TASK] for at in range(0, len(entries), _FILES_PER_TASK)]
+    for found in forked_map(measure, tasks, thread_count()):
+        for name, moments in found.items():
+            totals.setdefault(name, RunningMoments(full)).merge(moments)
+    return kind, totals
 
 
 def _write_sides(tool: Tool) -> None:
@@ -71,10 +90,9 @@ def _write_sides(tool: Tool) -> None:
     folder, flags = tool.output_folder("c") or "", line.get("q", "m")
     if "k" not in line or not set(flags) <= set("nmv"):
         raise HTKError(line.error, "-c needs a mask with -k, and -q takes only n, m and v")
-    sides: dict[str, RunningMoments] = {}
-    for name, kind, values in _load(tool, line.files()):  # noqa: B007 - all are of one kind
-        path = side_path(folder, line.get("k"), line.get("p", ""), name)
-        sides.setdefault(path, RunningMoments()).add(values)
+    kind, sides = _measure(
+        tool, line.files(), partial(side_path, folder, line.get("k"), line.get("p", ""))
+    )
     files = []
     for path, moments in sides.items():
         moments.require_frames(f"for {path}")
@@ -112,9 +130,7 @@ def _initialise_model(tool: Tool) -> None:
         f"  Num Streams  : {models.streams}\n  UpdatingMeans: {'Yes' if set_means else 'No'}\n"
         f"  Target Direct: {folder or 'Current'}"
     )
-    moments = RunningMoments(full=bool(models.gaussians.full.any()))
-    for _, _, values in _load(tool, files, models):
-        moments.add(values)
+    [moments] = _measure(tool, files, lambda _: "", models)[1].values()
     moments.require_frames(f"with the label {line.get('l')}" if "l" in line else "in the data")
     tool.say(f"{moments.frames} speech frames accumulated")
     tool.say(f"Updating HMM {'Means and ' * set_means}Covariances")

@@ -3,14 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_READ = np.dtype([("sign", "u1"), ("digits", "<u8"), ("exponent", "<u4")])
+_READ = np.dtype(
+    [("before", "V2"), ("space", "u1"), ("sign", "u1"), ("digits", "<u8"), ("exponent", "<u4")]
+)
 _WRITTEN = np.dtype([("lead", "S4"), ("high", "S3"), ("low", "S3"), ("exponent", "S4")])
 _POWERS = 10.0 ** (np.arange(-99, 100) - 6)
 
 
 def parse_decimals(text: bytes) -> NDArray[np.float64]:
     """Decode ` d.dddddde±dd`, eight characters at a time. Any other form is a ValueError."""
-    records = np.frombuffer(text.replace(b" -", b"-"), _READ)
+    marks = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("e"))
+    if not len(marks) or marks[0] not in (9, 10) or marks[-1] != len(text) - 4:
+        raise ValueError("not in the form of %e")
+    everywhere = np.ndarray(len(text) - 12, "V16", b"   " + text, strides=(1,))
+    records = everywhere[marks - 9].view(_READ)
     digits = records["digits"] ^ np.uint64(int.from_bytes(b"0.000000", "little"))
     exponent = records["exponent"] ^ np.uint32(int.from_bytes(b"e+00", "little"))
     sign, exponent_sign = records["sign"].copy(), (exponent >> 8 & 0xFF).astype(np.uint8)
@@ -19,7 +25,11 @@ def parse_decimals(text: bytes) -> NDArray[np.float64]:
     if (
         np.bitwise_or.reduce(digits | (digits + 0x0606060606060006)) & 0xF0F0F0F0F0F0FFF0
         or np.bitwise_or.reduce(exponent | (exponent + 0x06060000)) & 0xF0F000FF
-        or not ((negative | (sign == ord(" "))) & (small | (exponent_sign == 0))).all()
+        or (np.diff(marks, prepend=-4) != 13 + negative).any()
+        or not (
+            (np.where(negative, records["space"], sign) == ord(" "))
+            & (small | (exponent_sign == 0))
+        ).all()
     ):
         raise ValueError("not in the form of %e")
     digits += (digits & 0xFF) * 0xFF  # the leading digit moves onto the point
