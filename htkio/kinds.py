@@ -1,5 +1,6 @@
 """Parameter kinds, such as PLP_0_D_A."""
 
+from functools import cache
 from typing import NamedTuple
 
 BASE_KINDS = (
@@ -26,6 +27,7 @@ class Kind(NamedTuple):
         return cls(base, frozenset(qualifiers))
 
     @classmethod
+    @cache
     def from_code(cls, code: int) -> "Kind":
         if code & 63 >= len(BASE_KINDS):
             raise ValueError(f"{code & 63} is not the number of a parameter kind")

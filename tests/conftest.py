@@ -4,16 +4,28 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pytest
+import soundfile
 from hypothesis import HealthCheck, settings
+from scipy.signal import lfilter
 
 import gmm
 import htkio
 import tracking
 from htkadapt.commands.demo import SHOW
 from htkadapt.main import main
+from tracking.timeline import Turn
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+TURNS = [
+    Turn("talk", 1, 21, "a"),
+    Turn("talk", 21, 38, "b"),
+    Turn("talk", 42, 60, "a"),
+    Turn("talk", 60, 80, "b"),
+]
+
 
 settings.register_profile(
     "quick",
@@ -107,3 +119,41 @@ def demo_utterances():
 @pytest.fixture(scope="session")
 def evidence(demo_model, demo_utterances):
     return tracking.observe(demo_model, demo_utterances)
+
+
+@pytest.fixture
+def talk(tmp_path, monkeypatch):
+    """Two voices, each a resonance of its own over shared syllables, with pauses of faint noise."""
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    samples = rng.normal(0, 5, 81 * 8000)
+    for _, start, end, speaker in TURNS:
+        for at in range(start * 8000, end * 8000, 2000):
+            sound = rng.normal(0, 100, 2000) * np.hanning(2000)
+            for angle in (
+                rng.uniform(0.2, 1.2),
+                rng.uniform(*{"a": (1.4, 1.7), "b": (2.0, 2.9)}[speaker]),
+            ):
+                sound = lfilter([1], [1, -1.9 * np.cos(angle), 0.9025], sound)
+            samples[at : at + 2000] += sound
+    soundfile.write("talk.flac", samples / 32768, 8000)
+
+
+@pytest.fixture
+def words(show):
+    """Every three phones make a word, which also has a wrong pronunciation."""
+    labels, lines, entries = htkio.LabelStore(["phones.mlf"]), {}, {}
+    script = htkio.read_script("show.scp")[:6]
+    for entry in script:
+        phones = labels.names(entry.logical)
+        spoken = [phones[at : at + 3] for at in range(0, len(phones), 3)]
+        for word in spoken:
+            name = "".join(word)
+            lines[name] = (
+                f"{name} [{name.upper()}] 0.25 {' '.join(word)}\n{name} 0.75 _s _s _s _s\n"
+            )
+        entries[f"*/{entry.name}.lab"] = [[htkio.Label("".join(word)) for word in spoken]]
+    Path("dict").write_text("".join(lines.values()))
+    htkio.write_mlf("words.mlf", entries)
+    htkio.write_script("show.scp", script)
+    return script

@@ -5,23 +5,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import lfilter
 from scipy.special import logsumexp
 
 import gmm
 import htkio
 import tracking
 from gmm.mixtures import SPEECH, as_mixture, train_mixture
+from tests.conftest import TURNS
 from tracking.diarization.changes import find_changes
 from tracking.diarization.speech import find_speech
 from tracking.timeline import BroadcastName, Turn, format_rttm
-
-TURNS = [
-    Turn("talk", 1, 21, "a"),
-    Turn("talk", 21, 38, "b"),
-    Turn("talk", 42, 60, "a"),
-    Turn("talk", 60, 80, "b"),
-]
 
 
 def demo_truth():
@@ -31,24 +24,6 @@ def demo_truth():
 
 def error(truth, path):
     return tracking.score(truth, tracking.read_rttm(path)).der
-
-
-@pytest.fixture
-def talk(tmp_path, monkeypatch):
-    """Two voices, each a resonance of its own over shared syllables, with pauses of faint noise."""
-    monkeypatch.chdir(tmp_path)
-    rng = np.random.default_rng(0)
-    samples = rng.normal(0, 5, 81 * 8000)
-    for _, start, end, speaker in TURNS:
-        for at in range(start * 8000, end * 8000, 2000):
-            sound = rng.normal(0, 100, 2000) * np.hanning(2000)
-            for angle in (
-                rng.uniform(0.2, 1.2),
-                rng.uniform(*{"a": (1.4, 1.7), "b": (2.0, 2.9)}[speaker]),
-            ):
-                sound = lfilter([1], [1, -1.9 * np.cos(angle), 0.9025], sound)
-            samples[at : at + 2000] += sound
-    soundfile.write("talk.flac", samples / 32768, 8000)
 
 
 def test_em_finds_the_components(backend):

@@ -111,26 +111,6 @@ def test_dictionary_lines(tmp_path):
     }
 
 
-@pytest.fixture
-def words(show):
-    """Every three phones make a word, which also has a wrong pronunciation."""
-    labels, lines, entries = htkio.LabelStore(["phones.mlf"]), {}, {}
-    script = htkio.read_script("show.scp")[:6]
-    for entry in script:
-        phones = labels.names(entry.logical)
-        spoken = [phones[at : at + 3] for at in range(0, len(phones), 3)]
-        for word in spoken:
-            name = "".join(word)
-            lines[name] = (
-                f"{name} [{name.upper()}] 0.25 {' '.join(word)}\n{name} 0.75 _s _s _s _s\n"
-            )
-        entries[f"*/{entry.name}.lab"] = [[htkio.Label("".join(word)) for word in spoken]]
-    Path("dict").write_text("".join(lines.values()))
-    htkio.write_mlf("words.mlf", entries)
-    htkio.write_script("show.scp", script)
-    return script
-
-
 @pytest.mark.parametrize(
     "switches", ["", "-m", "-m -o NC -p -3.0 -r 2.0", "-m -f -o S", "-f -o SW", "-m -f -o SMT"]
 )
