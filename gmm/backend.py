@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -97,14 +98,14 @@ class Backend(Protocol):
         ...
 
 
-def _has_gpu() -> bool:
+def _has_driver() -> bool:
     """Most machines can say no without the seconds that importing PyTorch takes."""
     drivers = "/dev/nvidiactl", "/dev/kfd", "/dev/dxg"
-    if os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not any(map(os.path.exists, drivers)):
-        return False
-    import torch
+    return os.environ.get("CUDA_VISIBLE_DEVICES") != "" and any(map(os.path.exists, drivers))
 
-    return torch.cuda.is_available()
+
+def _has_gpu() -> bool:
+    return _has_driver() and bool(import_module("torch").cuda.is_available())
 
 
 def local_backend(name: str | None, device: str, threads: int | None = None) -> Backend:
@@ -141,8 +142,7 @@ def get_backend(
         from gmm.cluster import ClusterBackend
 
         return ClusterBackend(scheduler, name, device)
-    if (name, device) == (None, "auto") and frames() < _FRAMES_THAT_REPAY_A_GPU * min(
-        thread_count(), 4
-    ):
+    least = _FRAMES_THAT_REPAY_A_GPU * min(thread_count(), 4)
+    if (name, device) == (None, "auto") and not (_has_driver() and frames() >= least):
         device = "cpu"
     return local_backend(name, device)

@@ -1,20 +1,22 @@
 """HERest's sums over training data, and the `.acc` and statistics files that hold them."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio.errors import HTKError, place
+from htkio.errors import LARGEST, HTKError, place
 from htkio.files import StrPath, encode, read_bytes, read_text
-from htkio.macros.scanner import Scanner
 from htkio.models import ABSENT, ModelSet
 from htkio.strings import quote, split_words
 
 _MARK = 123456
+_FIXED, _COUNT, _REAL = b"f", b"c", b"r"  # what a byte of the file is part of
+_TABLES = """transitions components mixtures mean_counts mean_sums covariance_counts
+covariance_sums""".split()
 
 
 @dataclass(eq=False)
@@ -64,20 +66,9 @@ class Accumulators:
 class _Walk:
     """Where each number of an accumulator file belongs. A shared part comes with its first owner."""
 
-    def __init__(self, models: ModelSet, sums: Accumulators, updates: str) -> None:
-        self.models, self.updates, self.seen = models, updates, set[tuple[str, int]]()
-        self.tables = {
-            name: getattr(sums, name)
-            for name in (
-                "transitions",
-                "components",
-                "mixtures",
-                "mean_counts",
-                "mean_sums",
-                "covariance_counts",
-                "covariance_sums",
-            )
-        }
+    def __init__(self, models: ModelSet, tables: dict[str, NDArray[np.intp]], updates: str) -> None:
+        self.models, self.tables, self.updates = models, tables, updates
+        self.seen: set[tuple[str, int]] = set()
         self.starts, self.members = (
             models.mixtures.starts.tolist(),
             models.mixtures.gaussian.tolist(),
@@ -121,9 +112,8 @@ class _Walk:
                         yield from self._gaussian(g)
         if self._is_new("transitions", hmm.transitions):
             size = len(hmm.states) + 2
-            counts = self.tables["transitions"][hmm.transitions, :size, :size]
-            yield from counts
-            yield counts.sum(axis=1)  # follows from the counts, so what is read into it is dropped
+            yield from self.tables["transitions"][hmm.transitions, :size, :size]
+            yield self.tables["departures"][hmm.transitions, :size]
 
     def pools(self) -> Iterator[NDArray[Any]]:
         if self.tied:
@@ -131,57 +121,79 @@ class _Walk:
                 yield from self._gaussian(g)
 
 
-def format_accumulators(
-    models: ModelSet, sums: Accumulators, updates: str, order: str = ">"
-) -> bytes:
-    def reals(parts: Iterator[NDArray[Any]]) -> bytes:
-        return np.concatenate([[], *parts]).astype(order + "f4").tobytes()
-
-    walk, out = _Walk(models, sums, updates), list[bytes]()
-    for name, index in models.physical_models().items():
-        out += encode(quote(name)), struct.pack(order + "ci", b"\n", sums.examples[index])
-        out += reals(walk.hmm(index)), struct.pack(order + "i", _MARK)
-    return b"".join(
-        [*out, reals(walk.pools()), struct.pack(order + "fi", sums.log_likelihood, sums.frames)]
-    )
+def _tables(sums: Accumulators) -> dict[str, NDArray[np.float64]]:
+    """The last two are not the sums' own arrays, so what is read into them is dropped."""
+    own = {name: getattr(sums, name) for name in _TABLES}
+    return own | {
+        "departures": sums.transitions.sum(axis=2),
+        "total": np.array([sums.log_likelihood]),
+    }
 
 
-def read_accumulators(
-    path: StrPath, models: ModelSet, updates: str, order: str = ">"
-) -> Accumulators:
-    """The models and `updates` must be those with which the file was written."""
-    scanner, sums = (
-        Scanner(read_bytes(path, 7110), path, order),
-        Accumulators.zeros(models, updates),
-    )
-    walk, waiting = _Walk(models, sums, updates), models.physical_models()
-    scanner.binary = True
+class AccumulatorFormat:
+    """The layout of the `.acc` files of one model set and one choice of updates."""
 
-    def fill(parts: Iterator[NDArray[Any]]) -> None:
-        targets = list(parts)
-        values, at = scanner.reals(sum(map(len, targets))), 0
-        for target in targets:
-            target[:] = values[at : (at := at + len(target))]
+    def __init__(self, models: ModelSet, updates: str, order: str = ">") -> None:
+        self.models, self.updates, self.order = models, updates, order
+        places, size = {}, 0
+        for name, table in _tables(Accumulators.zeros(models, updates)).items():
+            places[name] = np.arange(size, size := size + table.size).reshape(table.shape)
+        walk, self.hmms = _Walk(models, places, updates), models.physical_models()
+        positions: list[NDArray[np.intp]] = []
+        roles, fixed = [], list[bytes]()
 
-    try:
-        while waiting:
-            if (name := scanner.name()) not in waiting:
-                raise scanner.error(f"{name} is not a physical model of the list, or comes twice")
-            scanner.position += 1
-            sums.examples[waiting[name]] = scanner.integer(0, 1 << 31, wide=True)
-            fill(walk.hmm(waiting.pop(name)))
-            scanner.integer(_MARK, _MARK, wide=True)
-        fill(walk.pools())
-        sums.log_likelihood, sums.frames = scanner.real(), scanner.integer(0, 1 << 31, wide=True)
-        if scanner.position != len(scanner.data):
-            raise scanner.error("the file goes on after its end")
-    except HTKError as problem:
-        raise HTKError(
-            7150, f"{problem}. Was it made with the same models and the same -u?"
-        ) from None
-    if sums.covariance_sums.ndim == 3:
-        sums.covariance_sums += np.triu(sums.covariance_sums, 1).mT
-    return sums
+        def add_reals(parts: Iterable[NDArray[np.intp]]) -> None:
+            positions.extend(own := list(parts))
+            roles.append(_REAL * 4 * sum(map(len, own)))
+
+        for name, index in self.hmms.items():
+            fixed += encode(quote(name) + "\n"), struct.pack(order + "i", _MARK)
+            roles.append(_FIXED * len(fixed[-2]) + _COUNT * 4)
+            add_reals(walk.hmm(index))
+            roles.append(_FIXED * 4)
+        add_reals([*walk.pools(), places["total"]])
+        by_byte = np.frombuffer(b"".join([*roles, _COUNT * 4]), np.uint8)
+        self._is_real = by_byte == _REAL[0]
+        self._fixed_at, self._counts_at = (
+            np.flatnonzero(by_byte == r[0]) for r in (_FIXED, _COUNT)
+        )
+        self._fixed, self._size = np.frombuffer(b"".join(fixed), np.uint8), size
+        self._positions = np.concatenate(positions)
+
+    def format(self, sums: Accumulators) -> bytes:
+        flat = np.concatenate([table.ravel() for table in _tables(sums).values()])
+        counts = np.append(sums.examples[list(self.hmms.values())], sums.frames)
+        if counts.max() >= 1 << 31:
+            raise HTKError(7111, "an accumulator file cannot count so many frames; use more parts")
+        data = np.empty(len(self._is_real), np.uint8)
+        data[self._is_real] = flat[self._positions].astype(self.order + "f4").view(np.uint8)
+        data[self._counts_at] = counts.astype(self.order + "i4").view(np.uint8)
+        data[self._fixed_at] = self._fixed
+        return data.tobytes()
+
+    def read(self, paths: Iterable[StrPath]) -> Accumulators:
+        """The sum of the files."""
+        reals, counts = np.zeros(len(self._positions)), np.zeros(len(self.hmms) + 1, np.int64)
+        for path in paths:
+            data = np.frombuffer(read_bytes(path, 7110), np.uint8)
+            if len(data) != len(self._is_real) or (data[self._fixed_at] != self._fixed).any():
+                cause = "is truncated, or was not made with the same models and the same -u"
+                raise HTKError(7150, f"{path} {cause}, from the same HMM list")
+            own = data[self._is_real].view(self.order + "f4").astype(np.float32)
+            own_counts = data[self._counts_at].view(self.order + "i4")
+            if not (abs(own) <= LARGEST).all() or own_counts.min() < 0:
+                raise HTKError(7150, f"{path} is damaged: a number is NaN or out of range")
+            reals += own
+            counts += own_counts
+        sums, flat, at = Accumulators.zeros(self.models, self.updates), np.zeros(self._size), 0
+        flat[self._positions] = reals
+        for table in _tables(sums).values():
+            table[:] = flat[at : (at := at + table.size)].reshape(table.shape)
+        sums.examples[list(self.hmms.values())] = counts[:-1]
+        sums.log_likelihood, sums.frames = float(flat[-1]), int(counts[-1])
+        if sums.covariance_sums.ndim == 3:
+            sums.covariance_sums += np.triu(sums.covariance_sums, 1).mT
+        return sums
 
 
 def format_occupancies(models: ModelSet, sums: Accumulators) -> str:

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import gmm
+import htkio
 import mllr
 from gmm import training
 from gmm.tensor import backend as tensor_backend
@@ -102,7 +103,8 @@ def test_utterances_too_long_for_the_device_join_the_rest(demo_model, demo_utter
 
 
 def test_auto_takes_a_gpu_only_for_a_large_job(monkeypatch):
-    monkeypatch.setattr(gmm.backend, "_has_gpu", lambda: True)
+    monkeypatch.setattr(gmm.backend, "_has_driver", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(tensor_backend, "TorchBackend", lambda device, threads: device)
     assert gmm.get_backend(frames=lambda: 1e9) == gmm.get_backend("torch") == "cuda"
     for small in gmm.get_backend(frames=lambda: 1e5), gmm.get_backend("cpu", frames=lambda: 1e9):
@@ -116,3 +118,28 @@ def test_a_missing_gpu_is_named():
 
 def test_the_gpu_check_runs_on_any_device():
     assert "agree." in run_python("-m", "benchmarks.gpu", "--device", "cpu", "--scale", "0.001")
+
+
+def test_nothing_strays_from_the_device(cli, show, monkeypatch):
+    """As on a GPU, NumPy cannot read a tensor unasked, and one made with no device is elsewhere."""
+    htkio.write_script("show.scp", [e for e in htkio.read_script("show.scp") if "_f4_" in e.name])
+    Path("x.cfg").write_text("MLLRDIAGCOV = T\nSPLITTHRESH = 500\n")
+    data, herest = (
+        "-S show.scp -C plp.cfg -H models.mmf -I phones.mlf",
+        "HERest -h */demo_%%* -J out",
+    )
+    cli(f"HERest {data} -s stats -M out phones")
+    cli("regtree -H models.mmf -s stats -n 3 -o out/three")
+    monkeypatch.setenv("HTKADAPT_BACKEND", "torch")
+    monkeypatch.setenv("HTKADAPT_DEVICE", "cpu")
+    monkeypatch.setattr(torch.Tensor, "__array__", None)
+    for line in [
+        f"accumulate {data} -J out --regtree three.tree --blocks diagonal -o a.npz",
+        "track --stats a.npz -n 2 -o out",
+        f"track {data} --transform model --goal speakers -o out",
+        f"{herest} {data} -C x.cfg -K out x -u a phones",
+        f"{herest} {data} -a -J out x -M out phones",
+    ]:
+        with torch.device("meta"):
+            done = cli(line)
+        assert done.status == 0, done.err

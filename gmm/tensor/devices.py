@@ -31,7 +31,7 @@ def resolve(name: str) -> torch.device:
 def resident(table: NDArray[Any], device: torch.device) -> Tensor:
     """A table that never changes, copied to the device once for as long as it lives."""
     if device.type == "cpu":
-        return torch.as_tensor(table)
+        return torch.as_tensor(table, device=device)
     if (key := (id(table), device)) not in _copies:
         _copies[key] = torch.as_tensor(table, device=device)
         weakref.finalize(table, _copies.pop, key, None)

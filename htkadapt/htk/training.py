@@ -16,10 +16,9 @@ from htkadapt.htk.tool import Tool
 from htkadapt.inputs import feature_loader
 from htkio import HTKError, ModelSet, ScriptEntry
 from htkio.accumulators import (
+    AccumulatorFormat,
     Accumulators,
-    format_accumulators,
     format_occupancies,
-    read_accumulators,
 )
 from htkio.errors import some_of, warn
 from htkio.files import write_atomically, write_together
@@ -95,9 +94,7 @@ def _from_accumulators(
     if len(set(map(os.path.realpath, files))) < len(files):
         raise HTKError(2319, "an accumulator file is named more than once")
     models = aligner.adapter.model.source
-    sums = Accumulators.zeros(models, updates)
-    for path in files:
-        sums.add(read_accumulators(path, models, updates, tool.config.read_order))
+    sums = AccumulatorFormat(models, updates, tool.config.read_order).read(files)
     if not sums.frames:
         raise HTKError(7324, "the accumulator files hold no frames")
     return sums
@@ -142,7 +139,7 @@ def train(tool: Tool, aligner: Aligner, files: Sequence[str], updates: str) -> N
             pairs.kind if pairs else models.options.kind,
         )
     if part:
-        content = format_accumulators(models, sums, updates, tool.config.write_order)
+        content = AccumulatorFormat(models, updates, tool.config.write_order).format(sums)
         write_atomically(os.path.join(saving.folder or "", f"HER{part}.acc"), content)
         return
 
