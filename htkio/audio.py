@@ -146,8 +146,12 @@ class Reader:
                 values=sound.values.mean(axis=1, keepdims=True, dtype=np.float32)
             )
         if self.period and abs(sound.period / self.period - 1) > _SAME_RATE:
-            import torch
-            from torchaudio.functional import resample
+            try:
+                import torch
+                from torchaudio.functional import resample
+            except (ImportError, OSError) as problem:
+                cause = f"{path} is not at SOURCERATE, and torchaudio cannot be loaded to resample it"
+                raise HTKError(6230, f"{cause}: {problem}") from None
 
             # Every usual rate is a multiple of 25 Hz, and round rates keep the filter small.
             old, new = (25 * max(round(SECOND / p / 25), 1) for p in (sound.period, self.period))
