@@ -18,7 +18,7 @@ def speech(shared, monkeypatch):
 @pytest.mark.parametrize(
     ("backend", "cases"),
     [
-        ("cpu", "adapt classes train"),
+        ("cpu", "adapt classes train align code"),
         ("torch", "adapt.cmllr-per-segment classes.base-classes train.three-streams"),
     ],
 )

@@ -14,11 +14,15 @@ SAME_SPEAKER = 0.5
 COARSE_EXCESS = 1.5
 """A coarse model confuses voices, so it starts from this many times as many clusters."""
 
-_USUAL_MISMATCH = 0.72
+_USUAL_MISMATCH = 0.64
+_FRAMES_PER_SAMPLE = 6.6  # neighbouring frames are far from independent
 
 
 def _covariance_mismatches(evidence: Evidence, labels: Labels) -> NDArray[np.float64]:
-    """[cluster, cluster]: ln|(S₁ + S₂)/2| - (ln|S₁| + ln|S₂|)/2, of the statics."""
+    """[cluster, cluster]: ln|(S₁ + S₂)/2| - (ln|S₁| + ln|S₂|)/2, of the statics.
+
+    What chance alone gives clusters of their sizes is taken off.
+    """
     (frames, means, covariances), size = evidence.moments, evidence.order_sizes[0]
     shares = membership(labels) * frames / np.bincount(labels, frames)[:, None]
     gaps = means[:, :size] - (shares @ means[:, :size])[labels]
@@ -28,7 +32,8 @@ def _covariance_mismatches(evidence: Evidence, labels: Labels) -> NDArray[np.flo
     pooled += np.diag(1e-4 * pooled.mean(axis=0).diagonal() + 1e-30)
     own = np.linalg.slogdet(pooled)[1]
     joint = np.array([np.linalg.slogdet((row + pooled) / 2)[1] for row in pooled])
-    return np.maximum(joint - (own[:, None] + own) / 2, 0)
+    chance = size * (size + 1) / 8 * _FRAMES_PER_SAMPLE / np.bincount(labels, frames)
+    return np.maximum(joint - (own[:, None] + own) / 2 - chance[:, None] - chance, 0)
 
 
 def join_speakers(
