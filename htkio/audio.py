@@ -150,7 +150,9 @@ class Reader:
                 import torch
                 from torchaudio.functional import resample
             except (ImportError, OSError) as problem:
-                cause = f"{path} is not at SOURCERATE, and torchaudio cannot be loaded to resample it"
+                cause = (
+                    f"{path} is not at SOURCERATE, and torchaudio cannot be loaded to resample it"
+                )
                 raise HTKError(6230, f"{cause}: {problem}") from None
 
             # Every usual rate is a multiple of 25 Hz, and round rates keep the filter small.

@@ -63,4 +63,4 @@ def test_rttm_round_trip_and_faults(tmp_path):
 )
 def test_where_a_segment_lies(word, expected):
     entry = ScriptEntry.parse(word)
-    assert locate(entry, entry.name, 100, 0.01)[:3] == expected
+    assert locate(entry, entry.name, 100, 0.01, 0.01)[:3] == expected
