@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from functools import cache
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from gmm.parallel import thread_count
@@ -43,15 +42,13 @@ def _processor() -> bytes:
 
 def _path(module: str) -> str:
     """It changes with the processor, and with any source that the module's kernels can draw on."""
-    spec, own = find_spec(module), os.path.dirname(__file__)
-    assert spec is not None and spec.origin is not None
-    folders = dict.fromkeys(
-        [os.path.dirname(spec.origin), own, os.path.join(os.path.dirname(own), "cpu")]
-    )
+    home = os.path.join(_ROOT, *module.split(".")[:-1])
+    shared = (os.path.join(_ROOT, "gmm", name) for name in ("", "native", "cpu"))
+    folders = dict.fromkeys(map(os.path.normpath, [home, os.path.dirname(home), *shared]))
     paths = (os.path.join(f, name) for f in folders for name in sorted(os.listdir(f)))
     source = b"".join(read_bytes(path) for path in paths if path.endswith(".py"))
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.environ.get("HTKADAPT_CACHE") or os.path.join(home, "htkadapt")
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.environ.get("HTKADAPT_CACHE") or os.path.join(caches, "htkadapt")
     return os.path.join(
         folder, f"{module}-{zlib.crc32(source):08x}{zlib.crc32(_processor()):08x}.so"
     )
