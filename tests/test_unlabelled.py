@@ -84,6 +84,8 @@ def test_diarize_features(cli, show):
     Path("show.plp").rename("demo.plp")
     assert cli("diarize demo.plp -C plp.cfg -n 5 -o out").status == 0
     assert error(demo_truth(), "out/demo.rttm") < 0.25
+    assert cli("diarize demo.plp -n 5 -o plain").status == 0
+    assert Path("plain/demo.rttm").read_text() == Path("out/demo.rttm").read_text()
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,12 @@ class Recordings:
         self.config = given if options.mmfs else with_usual_coding(given, self.paths)
         self._least = _LEAST_VARIATION * (self.config is not given)
         self._loader = feature_loader(self.config)
+        if not options.mmfs and "TARGETKIND" not in self.config.module("HPARM"):
+            # Statics alone tell voices apart far less well.
+            stored = self._loader.reader.read(self.paths[0]).kind
+            self._loader.target = stored._replace(
+                qualifiers=stored.qualifiers | set("" if stored.has("D") else "DA")
+            )
         self._loader.coder.mapper = partial(ordered_map, threads=thread_count())
         self._extents = list(map(self._loader.reader.extent, self.paths))
 
