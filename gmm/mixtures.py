@@ -67,11 +67,16 @@ def sample_frames(
     return np.concatenate(kept)
 
 
-def _as_utterances(frames: NDArray[np.float32]) -> Iterable[Utterance]:
-    return (
+def _em_pass(
+    model: AcousticModel, frames: NDArray[np.float32], rules: Rules, backend: Backend | None
+) -> ModelSet:
+    chunks = (
         Utterance(SPEECH, frames[at : at + _CHUNK], [SPEECH])
         for at in range(0, len(frames), _CHUNK)
     )
+    pruning = Pruning(least_posterior=1e-3)
+    sums = accumulate(model, chunks, rules.updates, backend=backend, pruning=pruning)
+    return update(model.source, sums, rules).models
 
 
 def _mixture(kind: Kind | None, means: Floats, variances: Floats, weights: Floats) -> ModelSet:
@@ -110,14 +115,7 @@ def train_mixture(
         floors = np.tile(_FLOOR * spread, (size, 1))
         rules = Rules("mvw", 0, min_weight=2 * MIN_WEIGHT, variance_floors=floors)
         for _ in range(_LAST_PASSES if size == components else _PASSES):
-            sums = accumulate(
-                AcousticModel.of(models),
-                _as_utterances(frames),
-                "mvw",
-                backend=backend,
-                pruning=Pruning(least_posterior=1e-3),
-            )
-            models = update(models, sums, rules).models
+            models = _em_pass(AcousticModel.of(models), frames, rules, backend)
     return models
 
 
@@ -128,22 +126,13 @@ def adapt_means(
     backend: Backend | None = None,
 ) -> AcousticModel:
     """From a mixture, an HMM for each speaker's frames with MAP estimates of its means and weights."""
-    source, adapted = model.source, []
     rules = Rules("mw", 0, min_weight=2 * MIN_WEIGHT, prior_frames=prior_frames)
-    for frames in speakers:
-        sums = accumulate(
-            model,
-            _as_utterances(frames),
-            "mw",
-            backend=backend,
-            pruning=Pruning(least_posterior=1e-3),
-        )
-        adapted.append(update(source, sums, rules).models)
+    adapted = [_em_pass(model, frames, rules, backend) for frames in speakers]
     means = np.array([own.means for own in adapted])[:, None]
     weights = np.array([own.mixtures.weight for own in adapted])[:, None]
     names = list(map(str, range(len(adapted))))
     return AcousticModel.of(
         build_models(
-            None, names, means, np.broadcast_to(source.variances, means.shape), weights, _STAY
+            None, names, means, np.broadcast_to(model.source.variances, means.shape), weights, _STAY
         )
     )

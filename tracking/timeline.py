@@ -32,6 +32,11 @@ class BroadcastName(NamedTuple):
         return match and cls(match[1], match[2], int(match[3]), int(match[4]), match[5])
 
 
+def broadcast_name(recording: str, speaker: str, start: int, end: int) -> str:
+    """A name that `BroadcastName` parses, from which `identify` can take the truth."""
+    return f"{recording.replace('_', '-')}_{speaker}_{start}_{end}_NA"
+
+
 class Turn(NamedTuple):
     recording: str
     start: float

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from collections import Counter
-from functools import partial
 
 from gmm import AcousticModel, Batch, Utterance
 from gmm.parallel import ordered_map, thread_count
@@ -38,11 +37,11 @@ def check_set(options: Namespace, config: Config) -> tuple[str, list[str]]:
         except HTKError as problem:
             found.append(str(problem))
         try:
-            utterance = Utterance(entry.logical, partial(loader.load, entry), labels or ())
+            loaded = loader.load(entry, model.source if model else None)
             if model is None:
-                values, kind, _ = loader.load(entry)
-                shapes[f"{values.shape[1]} of {kind}"] += 1
-                return len(values), found
+                shapes[f"{loaded.values.shape[1]} of {loaded.kind}"] += 1
+                return len(loaded.values), found
+            utterance = Utterance(entry.logical, lambda _: loaded, labels or ())
             frames = len(load_features(model, utterance))
             if labels is not None:
                 utterance = transcriber.convert(model, utterance) if transcriber else utterance

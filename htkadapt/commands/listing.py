@@ -10,7 +10,7 @@ from htkio.audio import SECOND, Reader
 from htkio.config import Setting
 from htkio.corpora import entry_between, read_kaldi_directory
 from htkio.files import stem
-from tracking.timeline import read_rttm
+from tracking.timeline import broadcast_name, read_rttm
 
 _EXTENSIONS = "wav", "flac", "sph", "plp", "mfc", "htk"
 _USUAL_CODING = """TARGETKIND=PLP_0_D_A TARGETRATE=100000 WINDOWSIZE=250000 ZMEANSOURCE=T USEPOWER=T
@@ -50,8 +50,7 @@ def read_segments(path: str, recordings: Sequence[str], config: Config) -> list[
             )
     elif path.lower().endswith(".rttm"):
         for recording, start, end, speaker in read_rttm(path):
-            # The thesis's form of name, from which `identify` can take the truth.
-            name = f"{recording.replace('_', '-')}_{speaker}_{100 * start:.0f}_{100 * end:.0f}_NA"
+            name = broadcast_name(recording, speaker, round(100 * start), round(100 * end))
             if end > start:
                 file = _recording_file(recording, path, recordings)
                 found.append(

@@ -11,7 +11,7 @@ from htkio.audio import SECOND
 from htkio.corpora import entry_between
 from htkio.files import stem
 from tracking.diarization import Recording, Segment
-from tracking.timeline import Turn
+from tracking.timeline import Turn, broadcast_name
 
 _LEAST_VARIATION = 0.1
 """Of c0 in our usual coding, where it is 1.3 dB; steady noise varies less, and speech far more."""
@@ -59,6 +59,6 @@ class Recordings:
         return Turn(self.names[segment.recording], start, end, speaker)
 
     def entry(self, segment: Segment, turn: Turn) -> ScriptEntry:
-        name = f"{turn.recording.replace('_', '-')}_{turn.speaker}_{segment.start}_{segment.end}_NA"
+        name = broadcast_name(turn.recording, turn.speaker, segment.start, segment.end)
         at = segment.recording
         return entry_between(name, self.paths[at], self._extents[at], turn.start, turn.end)

@@ -18,7 +18,7 @@ from htkio import HTKError, ScriptEntry
 from htkio.dictionaries import Dictionary
 from htkio.errors import warn
 from htkio.exports import format_ctm, format_textgrid
-from htkio.files import rename, write_together
+from htkio.files import rename, write_atomically, write_together
 from htkio.labels import MLF_HEADER, format_labels, format_mlf_entry, strip_contexts
 from mllr import Adapter
 
@@ -175,7 +175,7 @@ def run(words: Sequence[str]) -> None:
 
     if writer.together:
         texts = (text for _, text in results())
-        write_together([(writer.together, MLF_HEADER * (writer.format == "HTK") + "".join(texts))])
+        write_atomically(writer.together, MLF_HEADER * (writer.format == "HTK") + "".join(texts))
     else:
         owners: dict[str, str] = {}
         for entry in entries:
