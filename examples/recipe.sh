@@ -5,15 +5,17 @@
 #     recipe.sh LIST PHONE_MLF CONFIG SPEAKER_MASK WORK_FOLDER
 #
 # The configuration must give 39 coefficients of kind PLP_0_D_A, and silence must be labelled sil.
+# BEAM=0 in the environment turns pruning off.
 set -euo pipefail
 list=$1 mlf=$2 config=$3 mask=$4 work=$5
+read -ra beam <<<"-t ${BEAM:-250 150 1000}"
 mkdir -p "$work"/{hmm,transforms}
 models=(-H "$work/hmm/macros" -H "$work/hmm/hmmdefs")
 
 herest() {
     local stage=$1
     shift
-    HERest -T 1 -C "$config" -S "$list" -I "$labels" -t 1500 500 3000 "${models[@]}" \
+    HERest -T 1 -C "$config" -S "$list" -I "$labels" "${beam[@]}" "${models[@]}" \
         -J "$work" -h "$mask" "$@" "$hmms" 2>>"$work/warnings" |
         awk -v stage="$stage" '/average log prob/ { print stage "\t" $10 }'
 }

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from htkio import HTKError
+
 Array = Any
 """A NumPy array or a PyTorch tensor."""
 
@@ -36,6 +38,15 @@ def starts_of(sizes: Any) -> NDArray[np.int32]:
     starts = np.zeros(len(sizes) + 1, np.int32)
     starts[1:] = np.cumsum(sizes)
     return starts
+
+
+def checked_indices(values: Any, count: float, what: str) -> NDArray[np.int32]:
+    """Whole numbers from 0 and below `count`, as kernels take them."""
+    found = to_numpy(values)
+    if found.size and (found.dtype.kind not in "biu" or found.min() < 0 or found.max() >= count):
+        upper = f" to {count - 1}" if count < np.inf else ""
+        raise HTKError(7032, f"{what} must be whole numbers from 0{upper}")
+    return np.asarray(found, np.int32, order="C")
 
 
 def sum_by_label(values: Array, labels: Array, count: int, rows: Array | None = None) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -26,9 +26,21 @@ _FRAMES_THAT_REPAY_A_GPU = 5_000_000
 
 class Pruning(NamedTuple):
     beam: float = math.inf
-    """The CPU search is at least this wide, and widens if the best paths come near its edge."""
+    """Where the CPU's search starts. It widens until it has the unpruned answer."""
     least_posterior: float = math.exp(-16)
     """Smaller Gaussian posteriors are dropped, and the rest are not renormalised."""
+    limit: float = math.inf
+    """An utterance is left out if its transcription does not fit, and needs a wider beam than this."""
+
+    @classmethod
+    def of(cls, thresholds: Sequence[float]) -> "Pruning":
+        """From HTK's -t: a beam, or a beam, an increment and a limit. A beam of 0 is none."""
+        if min(thresholds, default=0) < 0:
+            raise HTKError(5020, "a beam cannot be negative")
+        if not thresholds or not thresholds[0]:
+            return cls()
+        beam, increment, limit = [*thresholds, 0, 0][:3]
+        return cls(beam, limit=max(beam, limit) if increment else beam)
 
 
 class Posteriors(NamedTuple):
@@ -52,13 +64,15 @@ class Posteriors(NamedTuple):
 
 class Alignment(NamedTuple):
     log_likelihoods: NDArray[np.float64]
-    """[utterance]; NaN where no path through the models fits the frames"""
+    """[utterance]; NaN for one that is left out"""
     posteriors: Posteriors
     arc_counts: NDArray[np.float64]
-    """[k, node] expected uses of `Graphs.arcs`, with rows for `enter` and `leave` at the end.
+    """[k, node] expected uses of `Links.arcs`, with rows for `enter` and `leave` at the end.
 
     Empty unless asked for.
     """
+    causes: dict[int, str]
+    """By utterance: why it was left out, if the search found that out."""
 
 
 class Target(NamedTuple):

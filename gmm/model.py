@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array, beside, starts_of
+from gmm.arrays import Array, beside, checked_indices, starts_of
 from gmm.native.types import Float1, Float3, Int1
 from htkio.errors import HTKError
 from htkio.models import ABSENT, MIN_WEIGHT, ModelSet
@@ -35,12 +35,13 @@ class Topology(NamedTuple):
         for table, matrix in zip(probabilities, models.transitions, strict=True):
             table[: len(matrix) - 1, 1 : len(matrix)] = matrix[:-1, 1:]
         states, matrices, _ = zip(*models.hmms, strict=True)
-        return cls(
-            starts_of(list(map(len, states))),
-            np.fromiter(chain.from_iterable(states), np.int32),
-            np.array(matrices, np.int32),
-            _log(probabilities, probabilities > 0),
-        )
+        starts = starts_of(list(map(len, states)))
+        flat = np.fromiter(chain.from_iterable(states), np.int32)
+        own = checked_indices(matrices, len(probabilities), "the HMMs' transition matrices")
+        if (np.array(list(map(len, models.transitions)))[own] != np.diff(starts) + 2).any():
+            raise HTKError(7032, "an HMM's transition matrix does not fit its number of states")
+        flat = checked_indices(flat, len(models.states), "the HMMs' states")
+        return cls(starts, flat, own, _log(probabilities, probabilities > 0))
 
 
 class Densities(NamedTuple):
@@ -57,6 +58,8 @@ class Densities(NamedTuple):
     """[component]: its first column of the projected features"""
     constant: Float1
     """[component]: ln weight - GCONST / 2"""
+    stream_weights: Float1
+    """[mixture]"""
     whitening: Float3
     """[Gaussian, dimension, coefficient]: -ln N(x) is half the sum of squares of these rows' values.
 
@@ -68,6 +71,21 @@ class Densities(NamedTuple):
 
 def _log(values: NDArray[np.float32], possible: NDArray[np.bool_]) -> NDArray[np.float32]:
     return np.log(values, where=possible, out=np.full_like(values, IMPOSSIBLE))
+
+
+def _check_references(models: ModelSet) -> None:
+    """A model set can be edited in Python, and kernels follow its indices without looking."""
+    starts, members, weights = models.mixtures
+    sizes = np.diff(starts)
+    if len(sizes) != len(models.states) * models.streams or starts[0] or sizes.min() < 1:
+        raise HTKError(7032, "the models need a mixture for each stream of each state")
+    if not starts[-1] == len(members) == len(weights):
+        raise HTKError(7032, "the models need a Gaussian and a weight for each component")
+    if max(models.options.stream_widths) > models.means.shape[1]:
+        raise HTKError(7032, "the models' means are narrower than their streams")
+    checked_indices(
+        members[members != ABSENT], len(models.gaussians.mean), "the mixtures' Gaussians"
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +105,30 @@ class AcousticModel:
     view_of: NDArray[np.int32] | None = None
     """[Gaussian]"""
 
+    def __post_init__(self) -> None:
+        """Kernels trust these tables, and callers may have replaced any of them."""
+        count, size = len(self.source.gaussians.mean), self.source.means.shape[1]
+        tables: list[tuple[str, tuple[int, ...], type]] = [
+            ("means", (count, size), np.float32),
+            ("precisions", (count, size), np.float32),
+            ("gconsts", (count,), np.float64),
+        ]
+        if self.views is not None or self.view_of is not None:
+            views = 0 if self.views is None else len(self.views)
+            tables.append(("views", (views, self.width, self.width + 1), np.float64))
+            tables.append(("view_of", (count,), np.int32))
+        for name, shape, dtype in tables:
+            if (found := np.shape(getattr(self, name))) != shape:
+                raise HTKError(7032, f"the model's {name} have the shape {found}, not {shape}")
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype))
+        if self.view_of is not None:
+            checked_indices(self.view_of, views, "the model's view_of")
+
     @classmethod
     def of(cls, models: ModelSet) -> "AcousticModel":
         if not models.logical:
             raise HTKError(7035, f"there are no HMMs in {', '.join(models.files) or 'the models'}")
+        _check_references(models)
         mean, covariance, full, stored = models.gaussians
         variances = models.variances
         inverses = np.divide(1, variances, where=variances > 0, out=np.zeros_like(variances))
@@ -125,6 +163,15 @@ class AcousticModel:
                 digest.update(np.ascontiguousarray(table, "<f4").data)
         return digest.hexdigest()
 
+    def require_same_mixtures(self, other: "AcousticModel") -> None:
+        """For a model whose posteriors are to be summed as this one's."""
+        if other.source is not self.source and not (
+            other.means.shape == self.means.shape
+            and other.source.options.stream_widths == self.source.options.stream_widths
+            and np.array_equal(other.source.mixtures.starts, self.source.mixtures.starts)
+        ):
+            raise HTKError(7032, "the aligning model must be the same model, or adapted from it")
+
     @property
     def is_diagonal(self) -> bool:
         return not self.source.gaussians.full.any()
@@ -139,6 +186,8 @@ class AcousticModel:
 
     def project(self, tracks: Array) -> Array:
         """[coefficient, frame] features as each view sees them: [view × coefficient, frame]."""
+        if len(tracks) != self.width:
+            raise HTKError(2350, f"the models need {self.width} coefficients, not {len(tracks)}")
         if self.views is None:
             return tracks
         stacked = self.views.reshape(-1, self.width + 1).astype(np.float32)
@@ -161,14 +210,27 @@ class AcousticModel:
         constant = (log_weights - self.gconsts[gaussian] / 2).astype(np.float32)
         return Densities(
             self.source.streams,
-            starts,
+            starts.astype(np.int32, copy=False),
             codebook,
-            gaussian,
+            gaussian.astype(np.int32, copy=False),
             self.component_columns,
             constant,
+            np.ones(len(codebook), np.float32),
             self.whitening,
             not self.is_diagonal,
         )
+
+    @cached_property
+    def weighted_densities(self) -> Densities:
+        """With the streams' weights, which HTK's searches use and its re-estimation does not."""
+        source = self.source
+        if source.streams == 1:
+            return self.densities
+        weights = np.ones((len(source.states), source.streams), np.float32)
+        for row, state in zip(weights, source.states, strict=True):
+            if state.stream_weights != ABSENT:
+                row[:] = source.vectors[state.stream_weights]
+        return self.densities._replace(stream_weights=weights.ravel())
 
     def seen_through(
         self, views: NDArray[np.float64], view_of: NDArray[np.int32], gconsts: NDArray[np.float64]

@@ -1,5 +1,6 @@
 """One pass over a corpus: load, align and reduce each batch, and hand back results in order."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gmm.backend import Alignment, Backend, Pruning, Target
+from gmm.failures import NO_PATH, report_left_out
 from gmm.model import AcousticModel
 from gmm.utterances import Batch, Utterance, split_into_batches
 
@@ -20,23 +22,23 @@ class Outcome(NamedTuple):
     name: str
     frames: int
     log_likelihood: float
-    """NaN if it could not be aligned."""
-    shortest: float
-    """If it could not: the fewest frames that its models can emit."""
+    """NaN if it was left out."""
+    failure: str | None = None
+    """If it was: why."""
+    shortest: float = 0
+    """And the fewest frames that its models can emit."""
 
-    @property
-    def aligned(self) -> bool:
-        return self.log_likelihood == self.log_likelihood
 
-    @property
-    def too_short(self) -> bool:
-        return self.frames < self.shortest < 1e9
-
-    @property
-    def failure(self) -> str:
-        if self.too_short:
-            return f"its transcription needs at least {self.shortest:.0f} frames, and it has {self.frames}"
-        return "no path through its transcription's models fits its frames"
+def reporting(
+    results: Iterable[tuple[list[Outcome], Any]],
+) -> Iterator[tuple[list[Outcome], Any]]:
+    """Hand on a pass's results, and at their end name the utterances that were left out."""
+    failures, used = [], 0
+    for outcomes, reduced in results:
+        failures += [(outcome.name, outcome.failure) for outcome in outcomes if outcome.failure]
+        used += sum(not outcome.failure for outcome in outcomes)
+        yield outcomes, reduced
+    report_left_out(failures, used)
 
 
 class Work(NamedTuple):
@@ -106,8 +108,11 @@ class Pass(NamedTuple):
             alignment.log_likelihoods.tolist(),
             strict=True,
         )
-        outcomes = [
-            Outcome(name, frames, score, 0 if score == score else graphs.shortest(at))
-            for at, (name, frames, score) in enumerate(rows)
-        ]
+        outcomes = []
+        for at, (name, frames, score) in enumerate(rows):
+            outcome = Outcome(name, frames, score)
+            if math.isnan(score):
+                cause = alignment.causes.get(at) or graphs.obstacle(at, frames) or NO_PATH
+                outcome = outcome._replace(failure=cause, shortest=graphs.shortest(at))
+            outcomes.append(outcome)
         return outcomes, self.reduce(work, batch, alignment)

@@ -1,14 +1,14 @@
 """Speech with its transcription, and batches of it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array, starts_of, to_numpy
+from gmm.arrays import Array, checked_indices, starts_of, to_numpy
 from gmm.graphs import Graphs, build_graphs, kernels
 from gmm.model import AcousticModel
 from gmm.native.types import Float2, Int1, padded
@@ -30,42 +30,56 @@ class Utterance(NamedTuple):
 
 
 def read_utterances(
-    entries: Iterable[ScriptEntry], loader: FeatureLoader, labels: LabelStore
+    entries: Iterable[ScriptEntry],
+    loader: FeatureLoader,
+    labels: LabelStore,
+    vocabulary: Container[str] = (),
 ) -> Iterator[Utterance]:
     """A script's entries, named by their logical file names, with features loaded on demand."""
     for entry in entries:
-        yield Utterance(entry.logical, partial(loader.load, entry), labels.names(entry.logical))
+        yield Utterance(
+            entry.logical, partial(loader.load, entry), labels.names(entry.logical, vocabulary)
+        )
 
 
-def load_features(model: AcousticModel, utterance: Utterance) -> NDArray[np.float32]:
-    """[frame, coefficient], checked against what the model expects."""
-    if callable(utterance.features):
-        values, kind, _ = utterance.features(model.source)
-        expected = model.source.options.kind
-        if expected is not None and kind != expected.without(STORAGE):
-            raise HTKError(
-                2350,
-                f"{utterance.name} loads as {kind}, but the models are for {expected}; "
-                "check TARGETKIND in the configuration",
-            )
-    else:
-        values = to_numpy(utterance.features).astype(np.float32, copy=False)
-        require_finite(np.atleast_2d(values), utterance.name)
+def checked_features(model: AcousticModel, features: Array, name: str) -> NDArray[np.float32]:
+    """A caller's [frame, coefficient] features, as the kernels can take them."""
+    values = _of_model_width(model, to_numpy(features), name)
+    require_finite(values, name)
+    return values.astype(np.float32, copy=False)
+
+
+def _of_model_width(model: AcousticModel, values: NDArray[Any], name: str) -> NDArray[Any]:
     if values.ndim != 2 or values.shape[1] != model.width:
         raise HTKError(
             2350,
-            f"{utterance.name} has features of shape {values.shape}, "
+            f"{name} has features of shape {values.shape}, "
             f"but the models need {model.width} coefficients a frame",
         )
     return values
 
 
+def load_features(model: AcousticModel, utterance: Utterance) -> NDArray[np.float32]:
+    """[frame, coefficient], checked against what the model expects."""
+    if not callable(utterance.features):
+        return checked_features(model, utterance.features, utterance.name)
+    values, kind, _ = utterance.features(model.source)
+    expected = model.source.options.kind
+    if expected is not None and kind.without(STORAGE) != expected.without(STORAGE):
+        raise HTKError(
+            2350,
+            f"{utterance.name} loads as {kind}, but the models are for {expected}; "
+            "check TARGETKIND in the configuration",
+        )
+    return _of_model_width(model, values, utterance.name)
+
+
 def _hmm_numbers(model: AcousticModel, utterance: Utterance) -> NDArray[np.int32]:
     logical = model.source.logical
     if not len(utterance.labels):
-        raise HTKError(7325, f"the transcription of {utterance.name} is empty")
+        return np.empty(0, np.int32)
     try:
-        return np.array(itemgetter(*utterance.labels)(logical), np.int32, ndmin=1)
+        numbers = np.array(itemgetter(*utterance.labels)(logical), ndmin=1)
     except KeyError:
         unknown = some_of(
             [label for label in dict.fromkeys(utterance.labels) if label not in logical]
@@ -73,6 +87,7 @@ def _hmm_numbers(model: AcousticModel, utterance: Utterance) -> NDArray[np.int32
         raise HTKError(
             7321, f"the transcription of {utterance.name} has labels not in the HMM list: {unknown}"
         ) from None
+    return checked_indices(numbers, len(model.topology.matrix), "the HMM list's models")
 
 
 class Batch(NamedTuple):
@@ -95,6 +110,8 @@ class Batch(NamedTuple):
 
     @classmethod
     def load(cls, model: AcousticModel, utterances: Sequence[Utterance]) -> "Batch":
+        if not utterances:
+            raise HTKError(5051, "a batch needs at least one utterance")
         graphs = build_graphs(model.topology, [_hmm_numbers(model, u) for u in utterances])
         tracks, starts = join_features([load_features(model, u) for u in utterances])
         return cls([utterance.name for utterance in utterances], tracks, starts, graphs, {})

@@ -17,16 +17,17 @@ from htkio import (
     read_models,
 )
 from htkio.audio import Reader
+from htkio.errors import some_of
 from htkio.features import configured_transform
 from htkio.files import rename
 
 _SAMPLE, _USUAL_PERIOD = 32, 100_000
 
 
-def load_config(paths: Sequence[str]) -> Config:
+def load_config(paths: Sequence[str], tool: str = "") -> Config:
     """The file that HCONFIG names, if any, and then these."""
     config = read_config(*filter(None, [os.environ.get("HCONFIG")]), *paths)
-    check_variables(config)
+    check_variables(config, tool)
     return config
 
 
@@ -37,13 +38,15 @@ def feature_loader(config: Config, module: str = "HPARM") -> FeatureLoader:
 
 
 def load_labels(
-    config: Config, mlfs: Sequence[str], folder: str | None = None, extension: str = "lab"
+    config: Config, mlfs: Sequence[str], folder: str | None = None, extension: str | None = None
 ) -> LabelStore:
+    """With no extension given, a recogniser's `.rec` entries serve where there is no `.lab`."""
     settings = config.module("HEREST", "HLABEL")
     return LabelStore(
         mlfs,
         folder,
-        extension,
+        extension or "lab",
+        fallback=None if extension else "rec",
         mask=settings.text("LABFILEMASK"),
         level=settings.integer("TRANSLEV", 0),
         alternative=settings.integer("TRANSALT", 0),
@@ -63,6 +66,10 @@ def load_models(
     models = read_models(
         mmfs, hmm_list, folder=own_folder, extension=extension, order=config.read_order
     )
+    if not config.module("HMODEL").flag("ALLOWOTHERHMMS", True):
+        listed = set(models.logical.values())
+        if others := [name for hmm, name in models.names("h").items() if hmm not in listed]:
+            raise HTKError(7030, f"ALLOWOTHERHMMS is F, but the HMM list lacks {some_of(others)}")
     finder, named = MacroFinder(models, search, config.read_order), models.options.input_transform
     if named is None:
         models.options.input_transform = configured_transform(config)
@@ -85,7 +92,7 @@ def estimate_frames(files: Sequence[str], config: Config) -> float:
     sample, reader, frames = files[:: len(files) // _SAMPLE + 1], Reader(config), 0.0
     for entry in map(ScriptEntry.parse, sample):
         with suppress(HTKError):
-            count, period, _ = reader.extent(entry.path)
+            count, period, *_ = reader.extent(entry.path)
             first, last = entry.frames or (1, count)
             frames += (last - first + 1) * period / _USUAL_PERIOD
     return frames * len(files) / len(sample)

@@ -116,8 +116,10 @@ def run(*command: str) -> NoReturn:
     # Our own threads fill the processors; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_memory()
-    # Leaving by an exception removes any half-written drafts.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Leaving by an exception removes any half-written drafts. nohup's choice stands.
+    for name in "SIGTERM", "SIGHUP":
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     sys.setswitchinterval(2e-4)  # a thread whose kernel has ended should soon start the next
     gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:

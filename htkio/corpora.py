@@ -21,6 +21,8 @@ class KaldiSegment(NamedTuple):
     """In seconds, as is `end`, which is infinite for the rest of the recording."""
     end: float
     words: list[str] | None
+    channel: int | None = None
+    """From 1, although Kaldi counts from 0."""
 
 
 def _rows(path: str, least: int) -> Iterator[tuple[str, str, str]]:
@@ -51,27 +53,24 @@ def read_kaldi_directory(folder: str) -> list[KaldiSegment]:
         return [KaldiSegment(n, n, path, 0, math.inf, words.get(n)) for n, path in paths.items()]
     found = []
     for where, name, rest in _rows(segments, 4):
-        recording, *times = rest.split()
+        recording, *fields = rest.split()
         try:
-            start, end = map(float, times)
-            found.append(
-                KaldiSegment(
-                    name,
-                    recording,
-                    paths[recording],
-                    start,
-                    math.inf if end == -1 else end,
-                    words.get(name),
-                )
-            )
+            start, end = map(float, fields[:2])
+            [index] = map(int, fields[2:] or ["-1"])
+            path = paths[recording]
         except (ValueError, KeyError):
             raise HTKError(
-                5050, f"{where}: expected a recording of wav.scp, a start and an end"
+                5050, f"{where}: expected a recording of wav.scp, a start, an end and any channel"
             ) from None
+        end = math.inf if end == -1 else end
+        channel = index + 1 if index >= 0 else None
+        found.append(KaldiSegment(name, recording, path, start, end, words.get(name), channel))
     return found
 
 
-def entry_between(name: str, path: str, extent: Extent, start: float, end: float) -> ScriptEntry:
+def entry_between(
+    name: str, path: str, extent: Extent, start: float, end: float, channel: int | None = None
+) -> ScriptEntry:
     """The script entry for some seconds of a file, whether its rows are frames or samples."""
     rate = SECOND / extent.period
     duration = extent.count / rate
@@ -79,7 +78,8 @@ def entry_between(name: str, path: str, extent: Extent, start: float, end: float
         raise HTKError(
             6313, f"{name} runs from {start:g} to {end:g} s, but {path} lasts {duration:g} s"
         )
+    if channel is not None and channel > extent.channels:
+        raise HTKError(6313, f"{name} is on channel {channel}, but {path} has {extent.channels}")
     first, stop = min(round(start * rate), extent.count - 1), round(min(end, duration) * rate)
-    return ScriptEntry(
-        name + (os.path.splitext(path)[1] or ".htk"), path, (first, max(stop - 1, first))
-    )
+    logical = name + (os.path.splitext(path)[1] or ".htk")
+    return ScriptEntry(logical, path, (first, max(stop - 1, first)), channel)

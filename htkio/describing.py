@@ -18,7 +18,6 @@ from htkio.lists import read_hmm_list, read_script
 from htkio.mmf import read_models
 from htkio.models import ModelSet
 from htkio.normalisation import read_side
-from htkio.parameters import AUDIO_SIGNATURES
 
 Facts = dict[str, object]
 
@@ -177,8 +176,6 @@ def describe(path: str, config: Config | None = None, earlier: Sequence[str] = (
             "holds": "HERest's accumulators",
             "frames": int(np.frombuffer(data[-4:], f"{order}i4")[0]),
         }
-    if data[:4] in AUDIO_SIGNATURES or (
-        b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    ):
+    if b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return _signal(path, config)
     return _plain_text(path)

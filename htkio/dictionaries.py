@@ -53,7 +53,7 @@ class Dictionary(Mapping[str, list[Pronunciation]]):
             raise HTKError(8050, f"the dictionary {path} is empty")
 
     def _words(self, number: int) -> list[str]:
-        return split_words(self._lines[number - 1], place(self.path, number))
+        return split_words(self._lines[number - 1], place(self.path, number), bare_quotes=True)
 
     def __getitem__(self, word: str) -> list[Pronunciation]:
         if word not in self._parsed:

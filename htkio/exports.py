@@ -13,13 +13,24 @@ def _timed(labels: Sequence[Label]) -> Iterator[tuple[float, float, str]]:
             yield start / SECOND, end / SECOND, name
 
 
-def format_ctm(recording: str, labels: Sequence[Label]) -> str:
+def format_ctm(recording: str, labels: Sequence[Label], channel: int = 1) -> str:
     """White space, which CTM cannot hold in a name, becomes an underscore."""
+    source = f"{'_'.join(recording.split())} {channel}"
     return "".join(
-        f"{'_'.join(recording.split())} 1 {start:.3f} {end - start:.3f} {'_'.join(name.split())}\n"
+        f"{source} {start:.3f} {end - start:.3f} {'_'.join(name.split())}\n"
         for start, end, name in _timed(labels)
         if name
     )
+
+
+def sort_ctm(text: str) -> str:
+    """By recording, channel and time, as sclite needs."""
+
+    def key(line: str) -> tuple[str, str, float]:
+        recording, channel, start, *_ = line.split()
+        return recording, channel, float(start)
+
+    return "".join(sorted(text.splitlines(keepends=True), key=key))
 
 
 def format_textgrid(tiers: Mapping[str, Sequence[Label]]) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio.audio import Reader
+from htkio.audio import SECOND, Reader
 from htkio.coding import Coder, FrontEnd
 from htkio.config import Config
 from htkio.conversion import Derivatives, convert, stream_order
@@ -70,6 +70,17 @@ class FeatureLoader:
         """A copy in another process finds relative paths where this one does."""
         return {**vars(self), "folder": os.path.abspath(self.folder)}
 
+    def seconds_per_frame(self, path: str) -> float:
+        """Audio's frames are a whole number of samples apart, which need not be TARGETRATE."""
+        extent = self.reader.extent(os.path.join(self.folder, path))
+        if not extent.is_audio or not self.coder.front.targetrate:
+            return extent.period / SECOND
+        try:
+            _, step = self.coder.front.framing(self.reader.period or extent.period)
+        except ValueError as problem:
+            raise HTKError(6322, f"cannot code {path}: {problem}") from None
+        return step * self.reader.sample_period(extent) / SECOND
+
     def _statics(self, stored: Parameters, target: Kind, name: str) -> Parameters:
         """Change the base kind, if that is needed and can be done."""
         source = stored.kind
@@ -92,7 +103,9 @@ class FeatureLoader:
         """With `models`, the features pass through their input transform and into their streams."""
         if isinstance(entry, str):
             entry = ScriptEntry.parse(entry)
-        stored = self.reader.read(os.path.join(self.folder, entry.path), entry.frames)
+        stored = self.reader.read(
+            os.path.join(self.folder, entry.path), entry.frames, entry.channel
+        )
         source = stored.kind
         target = self.target.without(STORAGE)
         if target.base == "ANON":

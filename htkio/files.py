@@ -53,8 +53,13 @@ def _put(file: BinaryIO, content: Content) -> None:
         file.write(encode(content) if isinstance(content, str) else content)
 
 
-def write_together(files: Iterable[tuple[StrPath, Content]]) -> None:
-    """Write each file as a draft beside its target, and rename the drafts once all are whole."""
+def write_together(
+    files: Iterable[tuple[StrPath, Content]], on_ready: Callable[[str, str], None] = lambda *_: None
+) -> None:
+    """Write each file as a draft beside its target, and rename the drafts once all are whole.
+
+    `on_ready` is given each draft and its target before any is renamed.
+    """
     drafts: list[tuple[str, str]] = []
     try:
         for path, content in files:
@@ -70,6 +75,9 @@ def write_together(files: Iterable[tuple[StrPath, Content]]) -> None:
                     _put(file, content)
                 with suppress(FileNotFoundError):
                     os.chmod(draft, os.stat(target).st_mode)
+        for draft, target in drafts:
+            with _blaming(target):
+                on_ready(draft, target)
         for draft, target in drafts:
             with _blaming(target):
                 os.replace(draft, target)

@@ -2,23 +2,25 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import starmap
 from typing import NamedTuple
 
 from htkio.errors import LARGEST, HTKError, place
 from htkio.files import StrPath, read_text, rename, write_atomically
-from htkio.masks import apply_mask, wildcard
+from htkio.masks import PatternIndex, apply_mask
 from htkio.strings import quote, quote_if_needed, split_words
 
 MLF_HEADER = "#!MLF!#\n"
 
+_MOST_LEVELS = 3  # states, models and words
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.?)+""", re.A)
 _END_OF_ENTRY = re.compile(r"\n[ \t]*\.[ \t]*(?=\n|\Z)")
 _PATTERN_LINE = re.compile(r'\n[ \t]*"[^"\n]*(?:\*/[^"\n]*|\.lab|\.rec)"[ \t]*(?=\n|\Z)')
 _BARE_NAMES = re.compile(r"""[\n!#-&(-.0-\[\]-~]*+(?:(?<!\n)'[\n!#-&(-.0-\[\]-~]*+)*+""")
+_FILE_PATTERN = re.compile(r"""["'].*["']|\*.*|.*/.*\.\w+|.*\.(lab|rec)""")
 _NOT_BLANK = re.compile(r"\S.*")
 
 
@@ -83,6 +85,14 @@ class _Redirection(NamedTuple):
             yield os.path.join(self.folder, *parts[-depth:])
 
 
+def _stray_stop(path: StrPath, line: int, found: str) -> HTKError:
+    return HTKError(
+        6551,
+        f"{place(path, line)}: expected a quoted file pattern, found {found}; "
+        "a full stop alone on a line ends an entry, so is the one above stray?",
+    )
+
+
 def split_mlf(path: StrPath) -> Iterator[tuple[str, Entry | _Redirection]]:
     text = read_text(path, 6510)
     header = _NOT_BLANK.search(text)
@@ -95,6 +105,10 @@ def split_mlf(path: StrPath) -> Iterator[tuple[str, Entry | _Redirection]]:
         match split_words(heading[0], place(path, line)):
             case [pattern, ("->" | "=>") as arrow, folder]:
                 yield pattern, _Redirection(folder, arrow == "=>")
+            case ["."] if heading[0].strip() == ".":
+                pass  # the entry above was closed twice
+            case [_] if not _FILE_PATTERN.fullmatch(heading[0].strip()):
+                raise _stray_stop(path, line, heading[0].strip())
             case [pattern]:
                 dot = _END_OF_ENTRY.search(text, position)
                 end, after = dot.span() if dot else (len(text), len(text))
@@ -137,22 +151,30 @@ class LabelStore:
         level: int = 0,
         alternative: int = 0,
         strip_contexts: bool = False,
+        fallback: str | None = None,
     ) -> None:
-        """The keywords are LABFILEMASK, TRANSLEV, TRANSALT and STRIPTRIPHONES."""
+        """The keywords are LABFILEMASK, TRANSLEV, TRANSALT and STRIPTRIPHONES.
+
+        `fallback` is an extension to try for a file that has no labels under the first.
+        """
         self.mlfs = list(mlfs)
         self.folder, self.extension, self.mask = folder, extension, mask
         self.level, self.alternative = max(level - 1, 0), max(alternative - 1, 0)
-        self.strip_contexts = strip_contexts
+        self.strip_contexts, self.fallback = strip_contexts, fallback
+        self.level_is_chosen = level > 0
         self._entries: list[Entry | _Redirection] = []
         self._literal: dict[str, int] = {}  # patterns with no wildcard after a leading */
-        self._wild: list[tuple[int, str]] = []
+        wild: dict[int, str] = {}
         for path in self.mlfs:
             for pattern, entry in split_mlf(path):
+                if isinstance(entry, Entry) and not re.search("[.*?/]", pattern):
+                    raise _stray_stop(path, entry.first_line, pattern)  # it can match no file
                 if isinstance(entry, _Redirection) or re.search("[*?]", pattern.removeprefix("*/")):
-                    self._wild.append((len(self._entries), pattern))
+                    wild[len(self._entries)] = pattern
                 else:
                     self._literal.setdefault(pattern, len(self._entries))
                 self._entries.append(entry)
+        self._wild_entries, self._wild = list(wild), PatternIndex(list(wild.values()))
 
     def label_path(self, data_file: str) -> str:
         name = apply_mask(self.mask, data_file) if self.mask else data_file
@@ -160,20 +182,26 @@ class LabelStore:
 
     def _find(self, data_file: str) -> Entry:
         name = self.label_path(data_file)
+        entry = self._look_up(name)
+        if entry is None and self.fallback:
+            entry = self._look_up(rename(name, extension=self.fallback))
+        if entry is None:
+            searched = "".join(f"in {path} or " for path in self.mlfs)
+            raise HTKError(6510, f"no labels for {data_file}: {name} is not {searched}on disk")
+        return entry
+
+    def _look_up(self, name: str) -> Entry | None:
         parts = name.split("/")
         keys = [name, *("/".join(["*", *parts[start:]]) for start in range(len(parts)))]
         matches = [self._literal[key] for key in keys if key in self._literal]
-        matches += [at for at, pattern in self._wild if wildcard(pattern).fullmatch(name)]
+        matches += [self._wild_entries[number] for number in self._wild.matches(name)]
         for at in sorted(matches):
             entry = self._entries[at]
             if isinstance(entry, Entry):
                 return entry
             for path in filter(os.path.isfile, entry.candidates(name)):
                 return Entry(read_text(path, 6510), path, 1)
-        if not os.path.isfile(name):
-            searched = "".join(f"in {path} or " for path in self.mlfs)
-            raise HTKError(6510, f"no labels for {data_file}: {name} is not {searched}on disk")
-        return Entry(read_text(name, 6510), name, 1)
+        return Entry(read_text(name, 6510), name, 1) if os.path.isfile(name) else None
 
     def labels(self, data_file: str) -> list[Label]:
         """The chosen alternative at the chosen level."""
@@ -189,18 +217,48 @@ class LabelStore:
             labels = [x._replace(name=strip_contexts(x.name)) for x in labels]
         return labels
 
-    def names(self, data_file: str) -> list[str]:
-        """The names of `labels`, found much sooner when the text holds nothing else."""
-        text = self._find(data_file).text
+    def names(self, data_file: str, vocabulary: Container[str] = ()) -> list[str]:
+        """The names of `labels`, found much sooner when the text holds nothing else.
+
+        `vocabulary` is what the names should be drawn from. It helps to show up running text.
+        """
+        entry = self._find(data_file)
         simple = not (self.level or self.alternative or self.strip_contexts)
-        if simple and _BARE_NAMES.fullmatch(text):
-            return text.split()
+        if simple and _BARE_NAMES.fullmatch(entry.text):
+            return entry.text.split()
+        if not self.level_is_chosen:
+            _refuse_running_text(entry, vocabulary)
         return [label.name for label in self.labels(data_file)]
 
     def source(self, data_file: str) -> str:
         """Where the file's labels are, for messages."""
         entry = self._find(data_file)
         return place(entry.path, entry.first_line)
+
+
+def _refuse_running_text(entry: Entry, vocabulary: Container[str]) -> None:
+    """To HTK, all but one of a line's words are times, scores or higher levels, and are lost."""
+    rows = [(n, line.split()) for n, line in enumerate(entry.text.split("\n"), entry.first_line)]
+    rows = [(number, tokens) for number, tokens in rows if tokens]
+    suspects, others = [], 0
+    for number, tokens in rows:
+        if len(tokens) == 1:
+            continue
+        first, *rest = [token for token in tokens if not _NUMBER.fullmatch(token)] or [""]
+        rest = [name for name in rest if name != first]
+        known = sum(name in vocabulary for name in rest)
+        only_words = len(set(tokens)) > 1 and all(token in vocabulary for token in tokens)
+        is_sentence = len(rest) >= _MOST_LEVELS or (len(rows) == 1 and len(rest) > 1)
+        if only_words or is_sentence or 2 * known > len(rest):
+            suspects.append(number)
+        else:
+            others += bool(rest)
+    if len(suspects) > others:
+        raise HTKError(
+            6550,
+            f"{place(entry.path, suspects[0])} has several words, and only one would be read: "
+            "put each on a line of its own, or set TRANSLEV = 1 if they are levels",
+        )
 
 
 def strip_contexts(name: str) -> str:
@@ -225,26 +283,33 @@ def _format_name(name: str) -> str:
     return quote(name) if ambiguous else quote_if_needed(name)
 
 
-def _format_label(label: Label) -> str:
+def _quoted(mark: str, name: str) -> str:
+    inner = quote(name)[1:-1]
+    return mark + (inner if mark == '"' else inner.replace('\\"', '"').replace("'", "\\'")) + mark
+
+
+def _format_label(spell: Callable[[str], str], label: Label) -> str:
     name, start, end, score, higher = label
-    text = _format_name(name) if score is None else f"{_format_name(name)} {score:f}"
+    text = spell(name) if score is None else f"{spell(name)} {score:f}"
     for name, score in higher:
-        text += f" {_format_name(name)}" if score is None else f" {_format_name(name)} {score:f}"
+        text += f" {spell(name)}" if score is None else f" {spell(name)} {score:f}"
     if start is None:
         return f"{text}\n"
     return f"{start} {text}\n" if end is None else f"{start} {end} {text}\n"
 
 
-def format_labels(transcription: Sequence[Sequence[Label]]) -> str:
-    return "///\n".join("".join(map(_format_label, labels)) for labels in transcription)
+def format_labels(transcription: Sequence[Sequence[Label]], mark: str = "") -> str:
+    """`mark` is LABELSQUOTE: a quotation mark to put round every name."""
+    line = partial(_format_label, partial(_quoted, mark) if mark else _format_name)
+    return "///\n".join("".join(map(line, labels)) for labels in transcription)
 
 
 def write_labels(path: StrPath, transcription: Sequence[Sequence[Label]]) -> None:
     write_atomically(path, format_labels(transcription))
 
 
-def format_mlf_entry(pattern: str, transcription: Sequence[Sequence[Label]]) -> str:
-    return f"{quote(pattern)}\n{format_labels(transcription)}.\n"
+def format_mlf_entry(pattern: str, transcription: Sequence[Sequence[Label]], mark: str = "") -> str:
+    return f"{quote(pattern)}\n{format_labels(transcription, mark)}.\n"
 
 
 def write_mlf(path: StrPath, entries: Mapping[str, Sequence[Sequence[Label]]]) -> None:

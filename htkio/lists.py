@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from operator import itemgetter
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from htkio.errors import HTKError, place
 from htkio.files import StrPath, read_text, stem, write_atomically
 from htkio.strings import is_plain, quote_if_needed, split_words
 
-_EXTENDED = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[\s*(\d+)\s*,\s*(\d+)\s*\])?", re.DOTALL)
+_EXTENDED = re.compile(r"(?:([^=]+)=)?(.+?)(?:\[\s*(\d+)\s*,\s*(\d+)\s*\](?:@(\d+))?)?", re.DOTALL)
 
 
 class ScriptEntry(NamedTuple):
@@ -22,14 +23,17 @@ class ScriptEntry(NamedTuple):
     path: str
     frames: tuple[int, int] | None = None
     """First and last frame, counted from zero and both included."""
+    channel: int | None = None
+    """Of audio, from 1. It follows the frames as `@2`."""
 
     @classmethod
     def parse(cls, word: str) -> "ScriptEntry":
         match = _EXTENDED.fullmatch(word)
         if match is None:
             raise HTKError(5051, "a file name is empty")
-        logical, path, first, last = match.groups()
-        return cls(logical or path, path, (int(first), int(last)) if first else None)
+        logical, path, first, last, channel = match.groups()
+        frames = (int(first), int(last)) if first else None
+        return cls(logical or path, path, frames, int(channel) if channel else None)
 
     @property
     def name(self) -> str:
@@ -38,9 +42,19 @@ class ScriptEntry(NamedTuple):
 
     def __str__(self) -> str:
         span = "[{},{}]".format(*self.frames) if self.frames else ""
+        span += f"@{self.channel}" if span and self.channel else ""
         return (
             f"{self.logical}={self.path}{span}" if span or self.logical != self.path else self.path
         )
+
+
+def distinct_names(files: Iterable[str]) -> dict[str, str]:
+    """Each file's name, with its folder, or its extension too, only where another file needs that."""
+    names = {file: stem(file) for file in files}
+    for longer in (lambda file: os.path.splitext(file)[0]), str:
+        owners = Counter(name for name, _ in {(n, os.path.normpath(f)) for f, n in names.items()})
+        names = {file: longer(file) if owners[name] > 1 else name for file, name in names.items()}
+    return names
 
 
 def _lines(path: StrPath, text: str, escapes: bool = True) -> Iterable[list[str]]:

@@ -1,6 +1,8 @@
 """HTK's wildcard patterns: `*` is any run, `?` any character, and `%` one that is captured."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 from htkio.errors import HTKError
@@ -26,3 +28,29 @@ def apply_mask(mask: str, name: str) -> str:
             999, f"the mask {mask} does not match {name} (a mask must match the folders too)"
         )
     return "".join(match.groups())
+
+
+class PatternIndex:
+    """Finds which of many patterns match a name, without trying them all.
+
+    Each is filed under its rarest run of literal characters, which any match must hold.
+    """
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = patterns
+        runs = [_literal_runs(pattern) for pattern in patterns]
+        uses = Counter(run for own in runs for run in own)
+        self._filed: dict[str, list[int]] = {}
+        for number, own in enumerate(runs):
+            self._filed.setdefault(min(own, key=uses.__getitem__, default=""), []).append(number)
+        self._lengths = {len(run) for run in self._filed}
+
+    def matches(self, name: str) -> list[int]:
+        """The patterns' numbers, in no order."""
+        runs = {name[at : at + size] for size in self._lengths for at in range(len(name) + 1)}
+        candidates = (number for run in runs for number in self._filed.get(run, ()))
+        return [n for n in candidates if wildcard(self._patterns[n]).fullmatch(name)]
+
+
+def _literal_runs(pattern: str) -> list[str]:
+    return [run for run in re.split(r"[*?]+", pattern) if run]

@@ -18,12 +18,16 @@ _SHORT_MAX = 32767
 _COMPRESSION_ROWS = 4  # two float32 vectors, counted as rows of int16
 _INTEGER_KINDS = ("WAVEFORM", "DISCRETE", "IREFC")
 
-AUDIO_SIGNATURES = b"RIFF", b"RF64", b"NIST", b"fLaC", b"FORM", b".snd", b"OggS"
+_LIKELY_ROWS, _LIKELY_PERIOD = 1 << 28, 10_000_000
 
 _MODULUS = 36897
 _STRIDE = 1024
 _PLACE_VALUES = np.array([pow(65536, n, _MODULUS) for n in range(_STRIDE)][::-1], np.float64)
 _STRIDE_VALUE = pow(65536, _STRIDE, _MODULUS)
+
+
+class ForeignFileError(HTKError):
+    """The file is not a parameter file at all, even a damaged one."""
 
 
 class Parameters(NamedTuple):
@@ -73,32 +77,42 @@ def checksum(body: bytes, order: str = ">") -> int:
     return remainder
 
 
-def _parse_header(data: bytes, size: int, order: str) -> Header:
-    if len(data) < _HEADER_BYTES:
-        raise ValueError(f"it has only {len(data)} bytes, too few for a header")
-    rows, period, row_bytes, code = struct.unpack(order + _HEADER, data)
-    header = Header(rows, period, row_bytes, Kind.from_code(code))
-    if header.frames < 0 or period <= 0 or row_bytes <= 0 or row_bytes % int(header.number_type[1]):
-        raise ValueError("its header is not that of an HTK parameter file")
-    if header.file_bytes > size:
-        raise ValueError(f"it is truncated: its header needs {header.file_bytes} bytes, not {size}")
-    if header.file_bytes + row_bytes <= size - 2:
-        raise ValueError(f"it has {size} bytes, but its header accounts for {header.file_bytes}")
-    return header
+def _unpack_header(data: bytes, order: str) -> Header | None:
+    with suppress(ValueError, struct.error):
+        rows, period, row_bytes, code = struct.unpack(order + _HEADER, data)
+        header = Header(rows, period, row_bytes, Kind.from_code(code))
+        if header.frames >= 0 and min(period, row_bytes) > 0:
+            return None if row_bytes % int(header.number_type[1]) else header
+    return None
+
+
+def _fitted(header: Header | None, size: int) -> Header | None:
+    """The header, if it accounts for a file of this size."""
+    if header is None or header.file_bytes <= size < header.file_bytes + header.row_bytes + 2:
+        return header
+    # Some recipes count numbers instead of frames, and HTK reads their files to the end.
+    rows, rest = divmod(header.rows, header.width)
+    counted = header._replace(rows=rows)
+    return counted if not rest and counted.frames > 0 and counted.file_bytes == size else None
 
 
 def _read_header(file: BinaryIO, path: StrPath, order: str) -> Header:
     data, size = file.read(_HEADER_BYTES), os.fstat(file.fileno()).st_size
-    try:
-        return _parse_header(data, size, order)
-    except ValueError as problem:
-        cause = (
-            "it is audio, not a parameter file" if data[:4] in AUDIO_SIGNATURES else str(problem)
-        )
-    with suppress(ValueError):
-        _parse_header(data, size, "<" if order == ">" else ">")
+    stated = _unpack_header(data, order)
+    if header := _fitted(stated, size):
+        return header
+    if len(data) < _HEADER_BYTES:
+        cause = f"it has only {len(data)} bytes, too few for a header"
+    elif _fitted(_unpack_header(data, "<" if order == ">" else ">"), size):
         setting = "T" if order == ">" else "F"
         cause = f"it is in the other byte order; set NATURALREADORDER = {setting}"
+    elif stated is None or stated.rows > _LIKELY_ROWS or stated.period > _LIKELY_PERIOD:
+        cause = "it is truncated or damaged, or is not a parameter file but audio or the like"
+        raise ForeignFileError(6313, f"cannot read {path}: {cause}")
+    elif stated.file_bytes > size:
+        cause = f"it is truncated: its header needs {stated.file_bytes} bytes, not {size}"
+    else:
+        cause = f"it has {size} bytes, but its header accounts for {stated.file_bytes}"
     raise HTKError(6313, f"cannot read {path}: {cause}")
 
 

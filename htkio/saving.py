@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from htkio.config import Config
@@ -24,16 +25,21 @@ class Saving(NamedTuple):
     orphanage: str = "newMacros"
     """Otherwise they join the last macro file, or this one if there is none."""
     dropped: str = "br"
-    """Macro types that HTK leaves out."""
+    """Macro types that HTK leaves out. With `j`, the models lose their input transform."""
+    own_options: bool = True
+    """Whether a model in a file of its own is saved with the global options."""
 
     @classmethod
     def from_config(
         cls, config: Config, folder: str | None, binary: bool, extension: str | None = None
     ) -> "Saving":
         settings = config.module("HMODEL")
-        dropped = "b" * (not settings.flag("SAVEBASECLASS")) + "r" * (
-            not settings.flag("SAVEREGTREE")
-        )
+        kept = {
+            "b": settings.flag("SAVEBASECLASS"),
+            "r": settings.flag("SAVEREGTREE"),
+            "j": settings.flag("SAVEINPUTXFORM", True),
+        }
+        dropped = "".join(letter for letter, is_kept in kept.items() if not is_kept)
         binary = binary or config.module("HMODEL", "HEREST", "HCOMPV").flag("SAVEBINARY")
         orphanage = settings.text("ORPHANMACFILE", "newMacros")
         return cls(
@@ -44,6 +50,7 @@ class Saving(NamedTuple):
             extension,
             orphanage,
             dropped,
+            settings.flag("SAVEGLOBOPTS", True),
         )
 
     def paths(self, models: ModelSet, mmf_extension: str | None = None) -> list[str]:
@@ -69,6 +76,8 @@ class Saving(NamedTuple):
     ) -> Iterator[tuple[str, bytes]]:
         """Like HTK, this leaves out unlisted models, but not from a file that it is replacing."""
         paths, listed = self.paths(models, mmf_extension), set(models.logical.values())
+        if "j" in self.dropped:
+            models = replace(models, options=replace(models.options, input_transform=None))
         writer = ModelWriter(Emitter(self.binary, self.order), models)
         for path in dict.fromkeys(paths):
             sources = {file for file, own in enumerate(paths) if own == path}
@@ -85,4 +94,5 @@ class Saving(NamedTuple):
                     or (macro.value in listed if letter == "h" else letter not in self.dropped)
                 )
             ]
-            yield path, writer.format(macros)
+            is_own = self.distinct and min(sources) >= models.macro_files
+            yield path, writer.format(macros, self.own_options or not is_own)

@@ -6,6 +6,7 @@ from htkio.errors import HTKError
 from htkio.files import decode, encode
 
 _WORD = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'(?!\S)|((?:[^\s\\]|\\.?)+)""", re.A)
+_DICTIONARY_WORD = re.compile(_WORD.pattern.replace(')"|', r')"(?!\S)|', 1), re.A)
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
 _PLAIN = re.compile(r"[!#-&(-\[\]-~][!-\[\]-~]*")
 
@@ -22,13 +23,18 @@ def unescape(text: str) -> str:
     return decode(raw)
 
 
-def split_words(line: str, where: str, escapes: bool = True) -> list[str]:
-    """The names on a line. A lone leading apostrophe, as in 'EM, is part of its word."""
+def split_words(
+    line: str, where: str, escapes: bool = True, bare_quotes: bool = False
+) -> list[str]:
+    """The names on a line. A lone leading apostrophe, as in 'EM, is part of its word.
+
+    With `bare_quotes`, so is a double quote that is not closed at the end of a word.
+    """
     if is_plain(line):
         return line.split()
     words = []
-    for double, single, bare in _WORD.findall(line):
-        if bare.startswith('"'):
+    for double, single, bare in (_DICTIONARY_WORD if bare_quotes else _WORD).findall(line):
+        if bare.startswith('"') and not bare_quotes:
             raise HTKError(5013, f'{where}: the quote before {bare[1:]} is never closed; write \\"')
         word = double or single or bare
         words.append(unescape(word) if escapes else word)
@@ -41,6 +47,11 @@ def quote(name: str) -> str:
         return f'"{name}"'
     escaped = name.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + re.sub(r"[\0-\x1f\x7f]", lambda m: f"\\{ord(m[0]):03o}", escaped) + '"'
+
+
+def escape_high_bytes(text: bytes) -> bytes:
+    """As HTK writes names unless NONUMESCAPES is set."""
+    return re.sub(rb"[\x80-\xff]", lambda byte: b"\\%03o" % byte[0][0], text)
 
 
 def quote_if_needed(name: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel
-from gmm.arrays import starts_of
+from gmm.arrays import checked_indices, starts_of
 from htkio import AdaptationTransform, HTKError, LinearTransform, MacroFinder, ModelSet
 from htkio.macros.read_transforms import MAX_CASCADE
 from mllr.classes import Classes, ClassFinder
@@ -57,6 +57,8 @@ def apply_transform(
 ) -> AcousticModel:
     """Apply one transform, whatever its parent. Jacobians come from the matrices, not LOGDET."""
     kind, linears = transform.transform_set
+    classes.require_for(model)
+    checked_indices(transform.class_transforms, len(linears) + 1, f"the classes' choices in {name}")
     if len(transform.class_transforms) != len(classes):
         count = len(transform.class_transforms)
         raise HTKError(999, f"{name} has {count} classes, but its base classes have {len(classes)}")

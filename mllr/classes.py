@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel
+from gmm.arrays import checked_indices
 from htkio import BaseClasses, HTKError, MacroFinder, RegressionTree
 from htkio.items import name_components, select_components
 from htkio.models import ABSENT
@@ -21,6 +22,24 @@ class Classes:
     """What a transform file says that its classes are."""
     paths: list[list[int]] = field(default_factory=list)
     """For a tree: each class's nodes from its leaf to the root, numbered children first."""
+    node_numbers: list[int] = field(default_factory=list)
+    """[node]: what the tree's file calls it"""
+
+    def __post_init__(self) -> None:
+        streams = checked_indices(self.streams, np.inf, "the classes' streams")
+        class_of = checked_indices(self.class_of, len(streams), "the Gaussians' classes")
+        if class_of.ndim != 1 or streams.ndim != 1:
+            raise HTKError(999, "there must be one class a Gaussian, and one stream a class")
+        if self.paths and (len(self.paths) != len(streams) or not all(self.paths)):
+            raise HTKError(999, "a tree must have a path for each class")
+        object.__setattr__(self, "streams", streams)
+        object.__setattr__(self, "class_of", class_of)
+
+    def require_for(self, model: AcousticModel) -> None:
+        if len(self.class_of) != len(model.means):
+            counts = f"{len(self.class_of)} Gaussians, but the models have {len(model.means)}"
+            raise HTKError(999, f"the classes are for {counts}")
+        checked_indices(self.streams, model.source.streams, "the classes' streams")
 
     @classmethod
     def single(cls, model: AcousticModel) -> "Classes":
@@ -120,4 +139,4 @@ class ClassFinder:
             while path[-1] in parents:
                 path.append(parents[path[-1]])
             paths.append([rank[step] for step in path])
-        return Classes(base.class_of, base.streams, base.reference, paths)
+        return Classes(base.class_of, base.streams, base.reference, paths, order[::-1])

@@ -40,6 +40,7 @@ class Collector:
             raise HTKError(
                 999, f"the block sizes {layout.block_sizes} do not add up to {widths[0]}"
             )
+        classes.require_for(space)
         self.space, self.layout, self.classes = space, layout, classes
         # A spare row lets the kernel read whole vectors from anywhere in the last.
         means, precisions = aligned(2, len(space.means) + 1, padded(layout.width))

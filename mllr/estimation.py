@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm.arrays import Array, beside, namespace, to_numpy
-from htkio import AdaptationTransform, LinearTransform, TransformSet
+from htkio import AdaptationTransform, HTKError, LinearTransform, TransformSet
 from mllr.classes import Classes
 from mllr.layout import OCCUPANCY, SQUARES, Layout
 from mllr.solving import CONVERGED, Sweeps, solve
@@ -43,6 +43,9 @@ def estimate(
     class, joins the data of each transform but does not count toward `min_frames`.
     """
     layout, values = statistics.layout, statistics.values
+    if statistics.shape[1:] != (len(classes),):
+        axes = f"[speaker, {len(classes)} classes]"
+        raise HTKError(999, f"the statistics must be {axes}, not {statistics.shape}")
     if prior is not None:
         min_frames += float(prior.occupancy.max()) * (1 + 1e-6)
     if not classes.is_tree:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from gmm import AcousticModel, Alignment, Backend, Batch, Pruning, Utterance, get_backend
 from gmm.arrays import Array, namespace
-from gmm.passes import Aligning, Outcome, Pass, Work, plan_under
+from gmm.passes import Aligning, Outcome, Pass, Work, plan_under, reporting
 from htkio import AdaptationTransform, HTKError
 from htkio.errors import some_of, warn
 from mllr.applying import apply_transform
@@ -51,6 +51,8 @@ class Segments:
     """A transform needs more than this, or its classes fall back on an ancestor or the identity."""
     parent: str | None = None
     """The models' own transform, which applies before any that these statistics give."""
+    left_out: tuple[int, ...] = ()
+    """The positions, among the utterances given, of those that could not be aligned."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -89,10 +91,11 @@ def gather(
 ) -> tuple[list[Segments], list[Any]]:
     """Align `count` utterances once, for several kinds of statistics. `halves` applies to the first.
 
-    Also returns what `extra` makes of each batch.
+    Also returns what `extra` makes of each batch, with any utterances that are left out.
     """
 
-    def reduce(_: Work, batch: Batch, alignment: Alignment) -> tuple[list[Statistics], Any]:
+    def reduce(work: Work, batch: Batch, alignment: Alignment) -> tuple[list[Statistics], Any]:
+        collectors[0].space.require_same_mixtures(work.model)
         sums = [collector.collect(batch, alignment.posteriors) for collector in collectors]
         if halves:
             sums.append(
@@ -102,20 +105,23 @@ def gather(
 
     outcomes: list[Outcome] = []
     tables: list[Array] = []
-    extras = []
-    for some, (sums, more) in backend.run(Pass(reduce, pruning), work):
+    extras, used = [], 0
+    for some, (sums, more) in reporting(backend.run(Pass(reduce, pruning), work)):
         tables = tables or [_room_for(count, statistics.values) for statistics in sums]
+        kept = [at for at, outcome in enumerate(some) if not outcome.failure]
         for table, statistics in zip(tables, sums, strict=True):
-            table[len(outcomes) : len(outcomes) + len(some)] = statistics.values
+            rows = statistics.values if len(kept) == len(some) else statistics.values[kept]
+            table[used : used + len(kept)] = rows
+        used += len(kept)
         outcomes += some
         extras.append(more)
         on_progress(len(some))
     if not outcomes:
         raise HTKError(5051, "there are no segments")
-    if failed := [f"{o.name} ({o.failure})" for o in outcomes if not o.aligned]:
-        raise HTKError(7324, f"cannot align {some_of(failed)}")
 
-    names, frames, scores, _ = zip(*outcomes, strict=True)
+    tables = [table[:used] for table in tables]
+    left_out = tuple(at for at, outcome in enumerate(outcomes) if outcome.failure)
+    names, frames, scores, *_ = zip(*(o for o in outcomes if not o.failure), strict=True)
     return [
         Segments(
             list(names),
@@ -126,6 +132,7 @@ def gather(
             Statistics(backend.asarray(identity_prior(collector).values), collector.layout),
             Statistics(tables[-1], collector.layout) if halves and not at else None,
             parent=collector.space.source.options.parent_transform,
+            left_out=left_out,
         )
         for at, collector in enumerate(collectors)
     ], extras
@@ -201,7 +208,7 @@ def adapt(
     for _ in range(passes):
         [segments], _ = gather(work(), len(labels), [collector], backend, pruning)
         history.append(float(segments.log_likelihoods.sum()))
-        pooled = segments.statistics.pool(labels, len(speakers))
+        pooled = segments.statistics.pool(np.delete(labels, segments.left_out), len(speakers))
         result = replace(segments, min_frames=min_frames).estimate(pooled, prior_frames, sweeps)
         transforms = dict(zip(speakers, segments.records(result), strict=True))
     warn_of_identities(list(speakers), result.nodes)

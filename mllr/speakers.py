@@ -5,9 +5,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gmm import Batch, Posteriors
-from gmm.arrays import namespace, starts_of
+from gmm.arrays import namespace, starts_of, to_numpy
 from htkio import AdaptationTransform
 from mllr.collecting import Collector
 from mllr.estimation import estimate, to_record, with_variance_scales
@@ -25,6 +26,15 @@ class Run(NamedTuple):
     utterances: int
     statistics: Statistics
     """[class]"""
+
+
+class SpeakerTransform(NamedTuple):
+    speaker: str
+    record: AdaptationTransform
+    occupancies: NDArray[np.float64]
+    """[node] of the classes, in frames"""
+    nodes: NDArray[np.intp]
+    """[class]: the node whose data gave its transform, or IDENTITY"""
 
 
 def collect_runs(
@@ -59,18 +69,19 @@ def _finished(runs: Iterable[Run], utterances: Mapping[str, int]) -> Iterator[li
 
 def estimate_speakers(
     runs: Iterable[Run], utterances: Mapping[str, int], recipe: Recipe
-) -> Iterator[tuple[str, AdaptationTransform]]:
+) -> Iterator[SpeakerTransform]:
     """Pool each speaker's runs, wherever they come, until all their `utterances` are in."""
     names, nodes = [], []
     for ready in _finished(runs, utterances):
         values = [run.statistics.values for run in ready]
         statistics = Statistics(namespace(values[0]).stack(values), recipe.layout)
         result = estimate(statistics, recipe.classes, recipe.sweeps, recipe.min_frames)
+        occupancies = to_numpy(statistics.occupancy) @ recipe.classes.membership.T
         for at, run in enumerate(ready):
             record = to_record(result, at, recipe.layout, recipe.classes)
             if recipe.scale_variances:
                 record = with_variance_scales(record, result, at, run.statistics, recipe.classes)
-            yield run.speaker, record
+            yield SpeakerTransform(run.speaker, record, occupancies[at], result.nodes[at])
         names += [run.speaker for run in ready]
         nodes.append(result.nodes)
     warn_of_identities(names, np.concatenate(nodes))

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gmm.arrays import Array, beside, namespace, sum_by_label
+import numpy as np
+
+from gmm.arrays import Array, beside, checked_indices, namespace, sum_by_label
+from htkio import HTKError
 from mllr.layout import OCCUPANCY, Layout
 
 
@@ -14,6 +17,11 @@ class Statistics:
     values: Array
     """[..., statistic] in float64, as `mllr.layout` describes"""
     layout: Layout
+
+    def __post_init__(self) -> None:
+        if tuple(self.values.shape[-1:]) != (self.layout.size,):
+            shape = tuple(self.values.shape)
+            raise HTKError(999, f"{self.layout} has {self.layout.size} statistics, not {shape}")
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,12 +51,21 @@ class Statistics:
 
     def pool(self, labels: Array, count: int | None = None) -> "Statistics":
         """The sum for each label from 0, given a label for each entry of the first axis."""
+        labels = checked_indices(labels, np.inf if count is None else count, "the labels")
+        if labels.shape != (len(self),):
+            raise HTKError(
+                999, f"there are {len(self)} statistics to pool, but {labels.size} labels"
+            )
         count = int(labels.max()) + 1 if count is None else count
         return Statistics(sum_by_label(self.values, labels, count), self.layout)
 
 
 def coefficients(transforms: Array, layout: Layout) -> Array:
     """[..., statistic]: what multiplies each statistic in Q, for [..., row, column] transforms."""
+    if (shape := tuple(transforms.shape[-2:])) != (layout.width, layout.width + 1):
+        raise HTKError(
+            999, f"a transform must be {layout.width} by {layout.width + 1}, not {shape}"
+        )
     xp = namespace(transforms)
     flat = transforms.reshape(*transforms.shape[:-2], -1)
     one = xp.ones_like(flat[..., :1])

@@ -127,7 +127,7 @@ def talk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     samples = rng.normal(0, 5, 81 * 8000)
-    for _, start, end, speaker in TURNS:
+    for _, start, end, speaker, _ in TURNS:
         for at in range(start * 8000, end * 8000, 2000):
             sound = rng.normal(0, 100, 2000) * np.hanning(2000)
             for angle in (

@@ -29,7 +29,7 @@ def test_recursion(seed, tmp_path):
     )
     results = []
     for name in "torch", "cpu":
-        totals, (_, frame, component, weight), arcs = gmm.get_backend(name, "cpu").align(
+        totals, (_, frame, component, weight), arcs, _ = gmm.get_backend(name, "cpu").align(
             model, batch, gmm.Pruning(), True
         )
         dense = np.zeros((batch.starts[-1], len(model.means)))

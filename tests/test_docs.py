@@ -14,7 +14,7 @@ import pytest
 from htkadapt import variables
 from htkadapt.main import COMMANDS, HTK_TOOLS
 from tests.conftest import TURNS
-from tracking.timeline import format_rttm
+from tracking.rttm import format_rttm
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["htkio", "gmm", "mllr", "tracking", "htkadapt"]

@@ -10,7 +10,7 @@ from tests.oracles import forward_backward, random_toy
 def align(backend, model, cases, **pruning):
     """Each (labels, features) case's log likelihood and dense posteriors, from one batch."""
     batch = gmm.Batch.load(model, [gmm.Utterance("u", x, labels) for labels, x in cases])
-    totals, (starts, *entries), _ = backend.align(model, batch, gmm.Pruning(**pruning))
+    totals, (starts, *entries), *_ = backend.align(model, batch, gmm.Pruning(**pruning))
     frame, component, weight = map(to_numpy, entries)
     for u, (_, features) in enumerate(cases):
         dense, own = np.zeros((len(features), len(model.means))), slice(starts[u], starts[u + 1])

@@ -29,7 +29,7 @@ def test_saved_statistics_write_the_same(cli, saved, line):
     cli(f"{line} -S show.scp {MODELS} -o fresh")
     Path("show.plp").unlink()
     assert cli(f"{line} {saved} -o again").status == 0
-    for path in Path("fresh").glob("*[!l]"):  # the report is headed by its inputs' names
+    for path in Path("fresh").glob("[!.]*[!l]"):  # the report is headed by its inputs' names
         assert path.read_bytes() == Path("again", path.name).read_bytes()
 
 

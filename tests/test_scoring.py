@@ -9,7 +9,8 @@ from pyannote.metrics.diarization import (
 
 from htkio import HTKError, ScriptEntry
 from tracking import read_rttm, score
-from tracking.timeline import Turn, format_rttm, locate
+from tracking.rttm import format_rttm
+from tracking.timeline import Turn, locate
 
 
 def random_turns(rng, speakers):

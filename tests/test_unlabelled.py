@@ -14,7 +14,8 @@ from gmm.mixtures import SPEECH, as_mixture, train_mixture
 from tests.conftest import TURNS
 from tracking.diarization.changes import find_changes
 from tracking.diarization.speech import find_speech
-from tracking.timeline import BroadcastName, Turn, format_rttm
+from tracking.rttm import format_rttm
+from tracking.timeline import BroadcastName, Turn
 
 
 def demo_truth():

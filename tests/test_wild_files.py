@@ -118,7 +118,7 @@ def test_inspect_finds_every_fault_of_a_set(cli, show):
     done = cli(f"inspect {SET}")
     assert done.status == 1
     for cause in (
-        "has 10 frames, but its labels need",
+        "frames, and it has 10",
         "cannot read gone",
         "no labels for new",
         "2 times",

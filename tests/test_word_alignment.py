@@ -44,6 +44,7 @@ def best_score(toy, phones, features):
     return arriving[-1]
 
 
+@pytest.mark.filterwarnings("ignore::htkio.HTKWarning")
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("beam", [np.inf, 4.0])
 def test_the_best_path_is_the_best_of_every_pronunciation(seed, beam, tmp_path):
@@ -62,7 +63,7 @@ def test_the_best_path_is_the_best_of_every_pronunciation(seed, beam, tmp_path):
         + 2 * sum(entry.log_probability for entry in choice)
         for choice in product(*(dictionary[word] for word in "YXYZXY"))
     }
-    slack = 1e-3 if beam == np.inf else 3  # a beam this narrow may miss a close rival
+    slack = 1e-3
     assert sum(aligned.word_spans.scores) == pytest.approx(max(scores.values()), abs=slack)
     assert scores[tuple(aligned.pronunciations)] == pytest.approx(max(scores.values()), abs=slack)
     assert aligned.word_spans.ends[-1] == aligned.state_spans.ends[-1] == 37
@@ -138,7 +139,9 @@ def test_textgrid_and_ctm_hold_the_same_times(cli, words):
     grid = Path(f"out/{words[0].name}.TextGrid").read_text().partition('"phones"')[0]
     intervals = re.findall(r'xmin = (\S+)\s+xmax = (\S+)\s+text = "(.*)"', grid)
     assert [(float(a), float(b), text) for a, b, text in intervals] == expected
-    rows = [line.split() for line in Path("all.ctm").read_text().splitlines()][: len(labels)]
+    rows = [line.split() for line in Path("all.ctm").read_text().splitlines()]
+    assert rows == sorted(rows, key=lambda row: (row[0], float(row[2])))
+    rows = [row for row in rows if row[0] == words[0].name]
     assert [(float(r[2]), round(float(r[2]) + float(r[3]), 3), r[4]) for r in rows] == expected
 
 

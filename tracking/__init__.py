@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from tracking.recipes import Limits as Limits
     from tracking.recipes import Recipe as Recipe
     from tracking.representations import Sources as Sources
+    from tracking.rttm import read_rttm as read_rttm
     from tracking.scoring import score as score
     from tracking.sweeping import sweep as sweep
     from tracking.tables import read_clustering as read_clustering
     from tracking.tables import segment_names as segment_names
-    from tracking.timeline import read_rttm as read_rttm
     from tracking.tracker import Tracking as Tracking
     from tracking.tracker import track as track
 
@@ -30,7 +30,7 @@ _HOMES = {
     "Tracking": "tracker",
     "observe": "evidence",
     "read_clustering": "tables",
-    "read_rttm": "timeline",
+    "read_rttm": "rttm",
     "score": "scoring",
     "segment_names": "tables",
     "sweep": "sweeping",

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from gmm.arrays import to_numpy
 from htkio import BaseClasses, HTKError, ScriptEntry
-from htkio.files import StrPath, write_atomically
+from htkio.files import Content, StrPath, write_atomically
 from mllr import Classes, Layout, Segments, Statistics
 from tracking.evidence import Evidence, Moments
-from tracking.timeline import Turn
+from tracking.timeline import Turn, tell_recordings_apart
 
-FORMAT, VERSION = "htkadapt statistics", 1
+FORMAT, VERSION = "htkadapt statistics", 2
 _BAD_FILE = 7150
 
 Arrays = dict[str, NDArray[Any]]
@@ -47,7 +47,7 @@ def _describe(segments: Segments) -> dict[str, Any]:
     }
 
 
-def save_archive(path: StrPath, archive: Archive) -> None:
+def format_archive(archive: Archive) -> Content:
     evidence, main = archive.evidence, archive.evidence.segments
     roles = {"main": main, **evidence.by_kind, "voices": evidence.voices}
     header: dict[str, Any] = {
@@ -59,7 +59,7 @@ def save_archive(path: StrPath, archive: Archive) -> None:
     header |= {"period": archive.period, "order_sizes": evidence.order_sizes}
     header |= {
         "entries": archive.entries,
-        "turns": [turn[:3] for turn in archive.turns],
+        "turns": [(*turn[:3], turn.channel) for turn in archive.turns],
         "sets": {},
         "roles": {},
     }
@@ -75,13 +75,17 @@ def save_archive(path: StrPath, archive: Archive) -> None:
             if segments.second_halves is not None:
                 arrays[f"{name}.second_halves"] = to_numpy(segments.second_halves.values)
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    write_atomically(path, lambda file: np.savez(file, **arrays))  # type: ignore[arg-type]
+    return lambda file: np.savez(file, **arrays)  # type: ignore[arg-type]
+
+
+def save_archive(path: StrPath, archive: Archive) -> None:
+    write_atomically(path, format_archive(archive))
 
 
 def _restore(header: dict[str, Any], arrays: Arrays) -> Archive:
-    entries = [
-        ScriptEntry(name, path, span and tuple(span)) for name, path, span in header["entries"]
-    ]
+    # Version 1 has no channels.
+    entries = [ScriptEntry(*row) for row in header["entries"]]
+    entries = [entry._replace(frames=entry.frames and tuple(entry.frames)) for entry in entries]  # type: ignore[arg-type]
     names, width = [entry.logical for entry in entries], sum(header["order_sizes"])
 
     def numbers(key: str, *shape: int) -> NDArray[Any]:
@@ -122,7 +126,10 @@ def _restore(header: dict[str, Any], arrays: Arrays) -> Archive:
     evidence = Evidence(
         roles["main"], by_kind, roles["voices"], moments, sizes, header["model"], header["coarse"]
     )
-    turns = [Turn(*turn) for _, turn in zip(entries, header["turns"], strict=True)]
+    turns = [
+        Turn(recording, start, end, channel=channel[0] if channel else "1")
+        for _, (recording, start, end, *channel) in zip(entries, header["turns"], strict=True)
+    ]
     return Archive(evidence, entries, turns, float(header["period"]))
 
 
@@ -130,7 +137,7 @@ def _load(path: StrPath) -> Archive:
     try:
         with np.lib.npyio.NpzFile(path) as file:  # type: ignore[arg-type]
             header = json.loads(file["header"].tobytes())
-            if header["format"] != FORMAT or header["version"] != VERSION:
+            if header["format"] != FORMAT or header["version"] not in range(1, VERSION + 1):
                 raise HTKError(
                     _BAD_FILE,
                     f"{path} is in version {header['version']} of its format; upgrade htkadapt",
@@ -171,6 +178,7 @@ def load_archives(paths: Sequence[StrPath]) -> Archive:
         return first
     turns = [turn for archive in archives for turn in archive.turns]
     entries = [entry for archive in archives for entry in archive.entries]
+    turns = tell_recordings_apart(entries, turns)
     return Archive(
         Evidence.join([archive.evidence for archive in archives]), entries, turns, first.period
     )

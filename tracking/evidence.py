@@ -84,6 +84,7 @@ class Evidence:
                 log_likelihoods=join([v.log_likelihoods for v in versions]),
                 statistics=statistics([v.statistics for v in versions]),
                 second_halves=statistics([v.second_halves for v in versions]),
+                left_out=(),
             )
 
         return replace(
@@ -187,11 +188,12 @@ def observe(
         everything = replace(
             voices, statistics=both[:, 1:], prior=Statistics(backend.asarray(prior.values), means)
         )
+    all_moments = map(np.concatenate, zip(*moments, strict=True))
     return Evidence(
         replace(found[main], min_frames=min_frames),
         {"CMLLR": found[data, single], "MLLRMEAN": everything},
         voices,
-        Moments(*map(np.concatenate, zip(*moments, strict=True))),
+        Moments(*(np.delete(table, voices.left_out, 0) for table in all_moments)),
         data.block_sizes * len(single),
         model.digest,
         len(model.source.states) == 1 and len(model.means) <= _MOST_COARSE_GAUSSIANS,

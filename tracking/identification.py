@@ -11,7 +11,7 @@ from htkio.errors import some_of
 from htkio.files import StrPath
 from tracking.distances import ELEMENTWISE, Pairs
 from tracking.representations import Floats, Points
-from tracking.tables import column, read_table
+from tracking.tables import choose_column, column, read_table
 from tracking.timeline import BroadcastName
 from tracking.vocabulary import THESIS_DISTANCES
 
@@ -29,8 +29,9 @@ class Matches(NamedTuple):
     total: float | None = None
 
 
-def truth_from_names(names: Sequence[str]) -> Truth:
-    parsed = [BroadcastName.parse(name) for name in names]
+def truth_from_names(names: Sequence[str], recordings: Sequence[str] = ()) -> Truth:
+    """Each segment's recording, if given, shows where the show's name ends."""
+    parsed = list(map(BroadcastName.parse, names, recordings or [""] * len(names)))
     if odd := [name for name, parts in zip(names, parsed, strict=True) if parts is None]:
         raise HTKError(
             5050,
@@ -44,9 +45,9 @@ def truth_from_names(names: Sequence[str]) -> Truth:
 
 def truth_from_table(path: StrPath, names: Sequence[str]) -> Truth:
     """The columns headed `speaker` and `condition`, or with no header the second and third."""
-    header, rows = read_table(path, names, others=True)
+    header, rows = read_table(path, names, ignored=None)
     titles = [title.lower() for title in header] or ["speaker", "condition"][: max(map(len, rows))]
-    speakers = column(path, names, rows, titles.index("speaker") if "speaker" in titles else 0)
+    speakers = column(path, names, rows, choose_column(path, titles, rows, "speaker"))
     return Truth(
         speakers,
         column(path, names, rows, titles.index("condition")) if "condition" in titles else None,

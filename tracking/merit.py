@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import beside, namespace, sum_by_label, to_numpy
+from gmm.arrays import beside, checked_indices, namespace, sum_by_label, to_numpy
 from mllr import CONVERGED, Estimate, Segments, Statistics, Sweeps
 from mllr.passes import warn_of_identities
 
@@ -108,6 +108,11 @@ class Merit:
 
         Nothing is remembered, which suits very many clusterings that share no clusters.
         """
+        labels = checked_indices(labels, np.inf, "the labels")
+        if labels.shape[1:] != (len(self),):
+            raise ValueError(
+                f"the labels must be [clustering, {len(self)} segments], not {labels.shape}"
+            )
         statistics, count = self.segments.statistics, int(labels.max()) + 1
         flat, xp = statistics.values.reshape(len(self), -1), namespace(statistics.values)
         table, clusters = beside(flat, labels), beside(flat, np.arange(count)[:, None])

@@ -1,7 +1,8 @@
 """Diarization error, purity and coverage, defined as in pyannote.metrics."""
 
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -101,36 +102,73 @@ def score(
     return Score(*map(float, (*errors, *purities)))
 
 
+def _by_recording(turns: Iterable[Turn]) -> dict[str, list[Turn]]:
+    grouped = defaultdict(list)
+    for turn in turns:
+        grouped[unicodedata.normalize("NFC", turn.recording)].append(turn)
+    return dict(grouped)
+
+
+def _channels(turns: Sequence[Turn]) -> set[str]:
+    return {turn.channel for turn in turns}
+
+
+def _parts(
+    name: str, truth: list[Turn], guess: list[Turn], regions: list[Turn] | None
+) -> Iterator[tuple[str, list[Turn], list[Turn], list[Turn] | None]]:
+    """Channels are scored apart only if both sides tell the same ones apart."""
+    channels = _channels(truth)
+    if len(channels) < 2 or len(_channels(guess)) < 2 or not _channels(guess) <= channels:
+        yield name, truth, guess, regions
+        return
+    for channel in sorted(channels):
+        own, found, scored = (
+            [t for t in side if t.channel == channel] for side in (truth, guess, regions or ())
+        )
+        yield f"{name} ({channel})", own, found, None if regions is None else scored
+
+
 def score_recordings(
     reference: Sequence[Turn],
     hypothesis: Sequence[Turn],
     regions: Sequence[Turn] | None = None,
     collar: float = 0.0,
     skip_overlap: bool = False,
+    regions_name: str = "the UEM",
 ) -> dict[str, Score]:
     """Each recording of the reference, with its speakers mapped apart from the others'."""
-    truth, guess, scored = (defaultdict[str, list[Turn]](list) for _ in range(3))
-    for turns, grouped in (reference, truth), (hypothesis, guess), (regions or (), scored):
-        for turn in turns:
-            grouped[turn.recording].append(turn)
+    truth, guess, scored = map(_by_recording, (reference, hypothesis, regions or ()))
+    wanted = some_of(list(truth), 3) or "none"
     if not truth or (guess and truth.keys().isdisjoint(guess)):
-        found, wanted = some_of(list(guess), 3) or "none", some_of(list(truth), 3) or "none"
+        found = some_of(list(guess), 3) or "none"
         raise HTKError(
             5050, f"the recordings do not match: the reference has {wanted}, the hypothesis {found}"
         )
-    for names, fate in (
-        (guess.keys() - truth.keys(), "not in the reference, so not scored"),
-        (truth.keys() - guess.keys(), "not in the hypothesis, so counted as missed"),
-        (
-            set() if regions is None else truth.keys() - scored.keys(),
-            "not in the UEM, so not scored",
-        ),
-    ):
-        if names:
-            warn(f"{fate}: {some_of(sorted(names))}")
-    return {
-        name: score(
-            turns, guess[name], None if regions is None else scored[name], collar, skip_overlap
+    if regions is not None and truth.keys().isdisjoint(scored):
+        found = some_of(list(scored), 3) or "none"
+        raise HTKError(
+            5050, f"nothing is left to score: the reference has {wanted}, {regions_name} {found}"
         )
-        for name, turns in truth.items()
-    }
+    if extra := sorted(guess.keys() - truth.keys()):
+        warn(f"not in the reference, so not scored: {some_of(extra)}")
+    scores, unscored = {}, []
+    for recording, turns in truth.items():
+        own_regions = None if regions is None else scored.get(recording, [])
+        for name, own, found_turns, within in _parts(
+            recording, turns, guess.get(recording, []), own_regions
+        ):
+            result = score(own, found_turns, within, collar, skip_overlap)
+            if result.speech or result.false_alarm:
+                scores[name] = result
+            else:
+                unscored.append(name)
+    if not any(result.speech for result in scores.values()):
+        causes = [regions_name] * (regions is not None) + ["the collar"] * bool(collar)
+        causes += ["skipping overlap"] * skip_overlap
+        cause = f"{' or '.join(causes)} leaves none of its speech" if causes else "it has no speech"
+        raise HTKError(5050, f"nothing is left to score in the reference: {cause}")
+    if missed := sorted(truth.keys() - guess.keys() - set(unscored)):
+        warn(f"not in the hypothesis, so counted as missed: {some_of(missed)}")
+    if unscored:
+        warn(f"nothing is left to score, so not scored: {some_of(unscored)}")
+    return scores

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -47,13 +48,13 @@ def _find(cell: str, index: dict[str, int]) -> int | None:
 
 
 def read_table(
-    path: StrPath, names: Sequence[str], others: bool = False
+    path: StrPath, names: Sequence[str], ignored: Sequence[str] | None = ()
 ) -> tuple[list[str], list[list[str]]]:
     """The header (empty if there is none) and each named segment's row, less the column of names.
 
-    With `others`, the table may also hold segments that are not in `names`.
+    The table may also hold the `ignored` segments, or with None any others.
     """
-    index = {name: at for at, name in enumerate(names)}
+    index = {name: at for at, name in enumerate([*names, *(ignored or ())])}
     header: list[str] = []
     rows: dict[int, list[str]] = {}
     unknown = []
@@ -82,25 +83,36 @@ def read_table(
     faults = []
     if missing := [name for at, name in enumerate(names) if at not in rows]:
         faults.append(f"lacks the segments {some_of(missing, 5)}")
-    if unknown and not others:
+    if unknown and ignored is not None:
         faults.append(f"has segments that are not in the list: {some_of(unknown, 5)}")
     if faults:
         raise HTKError(_BAD_TABLE, f"{path} {', and '.join(faults)}")
     return header, [rows[at] for at in range(len(names))]
 
 
-def read_clustering(path: StrPath, names: Sequence[str]) -> list[str]:
-    """The cluster of each named segment: the column headed `cluster`, or else the second."""
-    header, rows = read_table(path, names)
-    titles = [title.lower() for title in header]
-    if "cluster" in titles:
-        return column(path, names, rows, titles.index("cluster"))
-    if not header and any(any(row[1:]) for row in rows):
+def read_clustering(path: StrPath, names: Sequence[str], ignored: Sequence[str] = ()) -> list[str]:
+    """The cluster of each named segment. The table may also hold the `ignored` segments."""
+    header, rows = read_table(path, names, ignored)
+    return column(
+        path, names, rows, choose_column(path, header, rows, "cluster", "speaker", "label")
+    )
+
+
+def choose_column(
+    path: StrPath, header: Sequence[str], rows: Sequence[Sequence[str]], *titles: str
+) -> int:
+    """The column under the first of these titles that is there, or else the only one."""
+    found = [title.casefold() for title in header]
+    for title in titles:
+        if found.count(title) == 1:
+            return found.index(title)
+    used = {at for row in rows for at, cell in enumerate(row) if cell}
+    if len(used) > 1:
+        spaces = "" if header else ", or quote names that hold spaces"
         raise HTKError(
-            _BAD_TABLE,
-            f"{path} has more than two columns: head one `cluster`, or quote names that hold spaces",
+            _BAD_TABLE, f"{path} has more than two columns: head one `{titles[0]}`{spaces}"
         )
-    return column(path, names, rows, 0)
+    return used.pop()
 
 
 def column(
@@ -108,7 +120,22 @@ def column(
 ) -> list[str]:
     if blank := [name for name, row in zip(names, rows, strict=True) if not any(row[at : at + 1])]:
         raise HTKError(_BAD_TABLE, f"{path}: column {at + 2} is empty for {some_of(blank, 5)}")
-    return [row[at] for row in rows]
+    return unify_spellings(path, [row[at] for row in rows])
+
+
+def unify_spellings(path: StrPath, labels: Sequence[str]) -> list[str]:
+    """Labels that look the same become one. Those that differ only in case may be one or two."""
+    plain = {label: " ".join(unicodedata.normalize("NFC", label).split()) for label in labels}
+    owners: dict[str, str] = {}
+    for label in plain.values():
+        other = owners.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)
+        if other != label:
+            raise HTKError(
+                _BAD_TABLE,
+                f"{path} has the labels {other} and {label}, which differ only in case or form: "
+                "spell them alike, or rename one",
+            )
+    return [plain[label] for label in labels]
 
 
 def format_table(rows: Iterable[Iterable[object]]) -> str:

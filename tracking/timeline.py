@@ -1,19 +1,19 @@
-"""Where segments lie in their recordings, and RTTM files of who speaks when."""
+"""Where segments lie in their recordings."""
 
-import math
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio import HTKError, ScriptEntry
-from htkio.errors import place
-from htkio.files import StrPath, read_text, stem
+from htkio import ScriptEntry
+from htkio.files import stem
+from htkio.lists import distinct_names
 
-_NAME = re.compile(r"([^_]+)_(.+)_(\d+)_(\d+)_([^_]+)")
+_AFTER_SHOW = r"_(.+)_(\d+)_(\d+)_([^_]+)"
 _SLACK_FRAMES = 10
 
 
@@ -27,14 +27,18 @@ class BroadcastName(NamedTuple):
     condition: str
 
     @classmethod
-    def parse(cls, name: str) -> "BroadcastName | None":
-        match = _NAME.fullmatch(name.rpartition("/")[2])
+    def parse(cls, name: str, recording: str = "") -> "BroadcastName | None":
+        """The show ends at the first underscore, unless the name begins with this `recording`."""
+        name, show = name.rpartition("/")[2], recording.rpartition("/")[2]
+        match = re.fullmatch(f"([^_]+){_AFTER_SHOW}", name)
+        if "_" in show and name.startswith(show):
+            match = re.fullmatch(f"(.{{{len(show)}}}){_AFTER_SHOW}", name) or match
         return match and cls(match[1], match[2], int(match[3]), int(match[4]), match[5])
 
 
 def broadcast_name(recording: str, speaker: str, start: int, end: int) -> str:
     """A name that `BroadcastName` parses, from which `identify` can take the truth."""
-    return f"{recording.replace('_', '-')}_{speaker}_{start}_{end}_NA"
+    return f"{recording}_{speaker.replace('/', '-')}_{start}_{end}_NA"
 
 
 class Turn(NamedTuple):
@@ -43,6 +47,7 @@ class Turn(NamedTuple):
     """In seconds, as is `end`."""
     end: float
     speaker: str = ""
+    channel: str = "1"
 
 
 def locate(
@@ -57,12 +62,26 @@ def locate(
 
     `period` is the seconds between frames, and `row` those between the file's frames or samples.
     """
-    parsed = None if recording else BroadcastName.parse(name)
+    parsed = None if recording else BroadcastName.parse(name, stem(entry.path))
+    if entry.frames and parsed and parsed.show == stem(entry.path):
+        parsed = None  # its place in the show's own file is exact, whatever the frame rate
     if parsed and abs(parsed.end - parsed.start - frames) <= _SLACK_FRAMES:
         return Turn(parsed.show, parsed.start * period, parsed.end * period)
     if entry.frames is None:
         return Turn(name, 0, frames * period)
-    return Turn(recording or stem(entry.path), entry.frames[0] * row, (entry.frames[1] + 1) * row)
+    first, last = entry.frames
+    channel = str(entry.channel or 1)
+    return Turn(recording or stem(entry.path), first * row, (last + 1) * row, channel=channel)
+
+
+def tell_recordings_apart(entries: Sequence[ScriptEntry], turns: Sequence[Turn]) -> list[Turn]:
+    """Recordings that take their names from files of one name get their folders too."""
+    named = [turn.recording == stem(entry.path) for entry, turn in zip(entries, turns, strict=True)]
+    names = distinct_names(os.path.normpath(e.path) for e in compress(entries, named))
+    return [
+        turn._replace(recording=names[os.path.normpath(entry.path)]) if is_named else turn
+        for entry, turn, is_named in zip(entries, turns, named, strict=True)
+    ]
 
 
 def join_turns(turns: Iterable[Turn]) -> list[Turn]:
@@ -81,52 +100,3 @@ def consecutive(turns: Sequence[Turn]) -> NDArray[np.bool_] | None:
     for a, b in pairwise(sorted(range(len(turns)), key=turns.__getitem__)):
         table[a, b] = turns[a].recording == turns[b].recording
     return table if table.any() else None
-
-
-def format_rttm(turns: Iterable[Turn]) -> str:
-    """White space, which RTTM cannot hold in a name, becomes an underscore."""
-    rows = (
-        ("_".join(r.split()), start, end - start, "_".join(s.split()))
-        for r, start, end, s in sorted(turns)
-    )
-    return "".join(
-        "SPEAKER {} 1 {:.3f} {:.3f} <NA> <NA> {} <NA> <NA>\n".format(*row) for row in rows
-    )
-
-
-def _fields(path: StrPath) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith((";", "#")):
-            yield place(path, number), line.split()
-
-
-def _seconds(where: str, *words: str) -> list[float]:
-    try:
-        times = list(map(float, words))
-    except ValueError:
-        times = [math.nan]
-    if not all(0 <= time < math.inf for time in times):
-        raise HTKError(5050, f"{where}: expected times in seconds, found {' and '.join(words)}")
-    return times
-
-
-def read_rttm(path: StrPath) -> list[Turn]:
-    turns = []
-    for where, fields in _fields(path):
-        if len(fields) < 8:
-            raise HTKError(5050, f"{where}: an RTTM line has nine or ten fields, not {len(fields)}")
-        if fields[0].upper() == "SPEAKER":
-            start, duration = _seconds(where, *fields[3:5])
-            turns.append(Turn(fields[1], start, start + duration, fields[7]))
-    return turns
-
-
-def read_uem(path: StrPath) -> list[Turn]:
-    """The regions to score."""
-    regions = []
-    for where, fields in _fields(path):
-        if len(fields) != 4:
-            raise HTKError(5050, f"{where}: expected a recording, a channel, a start and an end")
-        start, end = _seconds(where, *fields[2:])
-        regions.append(Turn(fields[0], start, end))
-    return regions

@@ -6,16 +6,28 @@ The backward pass needs no β and no output probabilities: with α̂ the predict
     γ_t(i) = Σ_j γ_{t+1}(j) · α_t(i) a_ij / α̂_{t+1}(j)
 
 so it follows only nodes with occupancy, and whatever it drops bounds its own error.
+
+Under a beam, the same forward pass first runs over the reversed links, to confirm the second.
 """
 
 import math
 
 import numpy as np
 
-from gmm.cpu.beams import SAFE_DEPTH, WIDEST_BEAM
+from gmm.cpu.beams import AGREEMENT, AGREEMENT_A_FRAME, UNPRUNED
 from gmm.cpu.scoring import ZERO, open_window, prefetch_state, score_mixture, score_state
-from gmm.cpu.workspace import Nodes, Results, Scorer, Trellis
-from gmm.graphs import Graphs
+from gmm.cpu.workspace import (
+    ALIGNED,
+    OUT_OF_ENTRIES,
+    TOO_DEEP,
+    UNCONFIRMED,
+    Memo,
+    Nodes,
+    Results,
+    Scorer,
+    Trellis,
+)
+from gmm.graphs import Links
 from gmm.model import IMPOSSIBLE
 from gmm.native.compiler import export, inline, kernel
 from gmm.native.simd import (
@@ -36,7 +48,7 @@ from gmm.native.simd import (
     store,
     where,
 )
-from gmm.native.types import LANES, Double1, Int1
+from gmm.native.types import LANES, Double1, Int1, Long1
 
 NEVER = np.float32(IMPOSSIBLE)
 POSSIBLE = IMPOSSIBLE / 2
@@ -82,51 +94,79 @@ def _score_nodes(
 
 
 @inline
-def _predict(graphs: Graphs, nodes: Nodes, node: int) -> Vector:
-    stride = graphs.arcs.shape[1]
+def _predict(links: Links, nodes: Nodes, node: int) -> Vector:
+    stride = links.arcs.shape[1]
     best, total = splat(NEVER), splat(ZERO)
-    for k in range(len(graphs.arcs)):
+    for k in range(len(links.arcs)):
         best = maximum(
-            load(nodes.alpha, node + graphs.back - k) + load(graphs.arcs, k * stride + node), best
+            load(nodes.alpha, node + links.back - k) + load(links.arcs, k * stride + node), best
         )
-    for k in range(len(graphs.arcs)):
-        arcs = load(graphs.arcs, k * stride + node)
+    for k in range(len(links.arcs)):
+        arcs = load(links.arcs, k * stride + node)
         if bits(arcs > POSSIBLE):
-            total += exp(load(nodes.alpha, node + graphs.back - k) + arcs - best)
+            total += exp(load(nodes.alpha, node + links.back - k) + arcs - best)
     return best + log(maximum(total, 1.0))
+
+
+@inline
+def _remember(memo: Memo, nodes: Nodes, window: int, scored: tuple[int, int], at: int) -> int:
+    """Returns where the next window's scores go."""
+    low, high = scored
+    if at + (high - low + LANES) * LANES > len(memo.scores):
+        high = low
+    memo.nodes[window, 0], memo.nodes[window, 1], memo.nodes[window, 2] = low, high, at
+    for node in range(low, high, LANES):
+        for lane in range(LANES):
+            store(memo.scores, at, load(nodes.scores, lane * nodes.scores.shape[1] + node))
+            at += LANES
+    return at
+
+
+@inline
+def _recall(memo: Memo, nodes: Nodes, window: int) -> tuple[int, int]:
+    low, high, at = memo.nodes[window, 0], memo.nodes[window, 1], memo.nodes[window, 2]
+    for node in range(low, high, LANES):
+        for lane in range(LANES):
+            store(nodes.scores, lane * nodes.scores.shape[1] + node, load(memo.scores, at))
+            at += LANES
+    return low, high
 
 
 @kernel
 def _forward(
     scorer: Scorer,
-    graphs: Graphs,
+    links: Links,
     nodes: Nodes,
     trellis: Trellis,
+    memo: Memo,
     frames: tuple[int, int],
     span: tuple[int, int],
     beam: float,
+    room: int,
+    reverse: bool,
 ) -> float:
-    """The log likelihood, NaN if no path survives, or OUT_OF_ROOM."""
-    count, ahead = frames[1] - frames[0], len(graphs.arcs) - 1 - graphs.back
-    for node in range(span[0] - ahead, span[1] + graphs.back + LANES):
+    """The log likelihood, NaN if no path survives, or OUT_OF_ROOM. t counts the frames taken."""
+    count, ahead = frames[1] - frames[0], len(links.arcs) - 1 - links.back
+    for node in range(span[0] - ahead, span[1] + links.back + LANES):
         nodes.alpha[node] = NEVER
-    (low, high), scored, total = span, (0, 0), 0.0
+    (low, high), scored, total, remembered = span, (0, 0), 0.0, 0
     trellis.starts[0] = 0
     for t in range(count):
-        if t % LANES == 0:
-            open_window(scorer.window, scorer.tracks, frames[0] + t, frames[1])
-            scored = 0, 0
-        first, end = max(low - graphs.back, span[0]), min(high + ahead, span[1])
+        window, lane = divmod(count - 1 - t if reverse else t, LANES)
+        if t == 0 or lane == (LANES - 1 if reverse else 0):
+            open_window(scorer.window, scorer.tracks, frames[0] + window * LANES, frames[1])
+            scored = (0, 0) if reverse or beam == UNPRUNED else _recall(memo, nodes, window)
+        first, end = max(low - links.back, span[0]), min(high + ahead, span[1])
         cells = trellis.starts[t] - first
         trellis.first[t] = first
         trellis.starts[t + 1] = trellis.starts[t] + (end - first + LANES - 1) // LANES * LANES
-        if trellis.starts[t + 1] + len(graphs.arcs) + 2 * LANES > len(trellis.alpha):
+        if trellis.starts[t + 1] > room:
             return OUT_OF_ROOM
 
         low, high = end, first
         for node in range(first, end, LANES):
-            predicted = _predict(graphs, nodes, node) if t else load(graphs.enter, node)
-            predicted = where(count - t > load(graphs.remaining, node), predicted, NEVER)
+            predicted = _predict(links, nodes, node) if t else load(links.enter, node)
+            predicted = where(count - t > load(links.remaining, node), predicted, NEVER)
             predicted = where(end - node > lane_numbers(), predicted, NEVER)
             store(trellis.predicted, cells + node, predicted)
             low, high = _extend(low, high, node, predicted > POSSIBLE)
@@ -134,8 +174,10 @@ def _forward(
             return math.nan
         if low < scored[0] or high > scored[1]:
             scored = _score_nodes(scorer, nodes, (low, high), scored)
+        if reverse and lane == 0:
+            remembered = _remember(memo, nodes, window, scored, remembered)
 
-        scores, peaks = t % LANES * nodes.scores.shape[1], splat(NEVER)
+        scores, peaks = lane * nodes.scores.shape[1], splat(NEVER)
         for node in range(first, end, LANES):
             alpha = load(trellis.predicted, cells + node) + load(nodes.scores, scores + node)
             store(trellis.alpha, cells + node, alpha)
@@ -156,13 +198,13 @@ def _forward(
     # Only nodes that can leave are still alive, so the last frame's occupancy follows directly.
     best, mass = IMPOSSIBLE, 0.0
     for node in range(low, high):
-        best = max(best, nodes.alpha[node] + graphs.leave[node])
+        best = max(best, nodes.alpha[node] + links.leave[node])
     for node in range(low, high):
-        mass += math.exp(nodes.alpha[node] + graphs.leave[node] - best)
-    for node in range(span[0] - graphs.back, span[1] + ahead + LANES):
+        mass += math.exp(nodes.alpha[node] + links.leave[node] - best)
+    for node in range(span[0] - links.back, span[1] + ahead + LANES):
         nodes.gamma[0, node] = nodes.gamma[1, node] = 0
     for node in range(low, high):
-        share = math.exp(nodes.alpha[node] + graphs.leave[node] - best) / mass
+        share = math.exp(nodes.alpha[node] + links.leave[node] - best) / mass
         nodes.gamma[(count - 1) % 2, node] = share if share > NEGLIGIBLE else 0
     return total + best + math.log(mass)
 
@@ -213,7 +255,7 @@ def _emit_window(
 
 @inline
 def _step_back(
-    graphs: Graphs,
+    links: Links,
     nodes: Nodes,
     trellis: Trellis,
     results: Results,
@@ -221,12 +263,12 @@ def _step_back(
     node: int,
     alpha: Vector,
 ) -> Vector:
-    stride, gamma = graphs.arcs.shape[1], splat(ZERO)
+    stride, gamma = links.arcs.shape[1], splat(ZERO)
     later, cells = (t + 1) % 2 * stride, trellis.starts[t + 1] - trellis.first[t + 1]
-    for k in range(len(graphs.arcs)):
-        target = node + k - graphs.back
+    for k in range(len(links.arcs)):
+        target = node + k - links.back
         path, onward = (
-            alpha + load(graphs.arcs, k * stride + target),
+            alpha + load(links.arcs, k * stride + target),
             load(nodes.gamma, later + target),
         )
         used = where(path > POSSIBLE, onward, ZERO) > ZERO
@@ -242,7 +284,7 @@ def _step_back(
 @kernel
 def _backward(
     scorer: Scorer,
-    graphs: Graphs,
+    links: Links,
     nodes: Nodes,
     trellis: Trellis,
     results: Results,
@@ -251,21 +293,21 @@ def _backward(
     least: float,
 ) -> tuple[int, float]:
     """Returns the next entry (-1 if full), and how far below a frame's best an occupied node lay."""
-    count, ahead = frames[1] - frames[0], len(graphs.arcs) - 1 - graphs.back
-    stride, depths = graphs.arcs.shape[1], splat(ZERO)
+    count, ahead = frames[1] - frames[0], len(links.arcs) - 1 - links.back
+    stride, depths = links.arcs.shape[1], splat(ZERO)
     low, high, touched = 0, stride, (stride, 0)
     written = 0, 0
     for t in range(count - 1, -1, -1):
         cells, row = trellis.starts[t] - trellis.first[t], t % 2 * stride
         first = max(low - ahead, trellis.first[t])
-        end = min(high + graphs.back, trellis.starts[t + 1] - cells)
+        end = min(high + links.back, trellis.starts[t + 1] - cells)
         low, high = end, first
         for node in range(first, end, LANES):
             alpha = where(end - node > lane_numbers(), load(trellis.alpha, cells + node), NEVER)
             if t == count - 1:
                 gamma = load(nodes.gamma, row + node)
             else:
-                gamma = _step_back(graphs, nodes, trellis, results, t, node, alpha)
+                gamma = _step_back(links, nodes, trellis, results, t, node, alpha)
             live = gamma > NEGLIGIBLE
             store(nodes.gamma, row + node, where(live, gamma, ZERO))
             low, high = _extend(low, high, node, live)
@@ -274,8 +316,11 @@ def _backward(
             store(nodes.gamma, stride - row + node, splat(ZERO))
         written = first, end
 
+        likeliest, most = low, ZERO
         for node in range(low, high):
-            nodes.occupancy[node, t % LANES] = item(nodes.gamma, row + node)
+            share = nodes.occupancy[node, t % LANES] = item(nodes.gamma, row + node)
+            likeliest, most = (node if share > most else likeliest), max(share, most)
+        results.path[t] = likeliest
         if results.arc_counts.size and (t == 0 or t == count - 1):
             for node in range(low, high):
                 results.arc_counts[-2, node] += item(nodes.gamma, row + node) * (t == 0)
@@ -291,7 +336,7 @@ def _backward(
 @kernel
 def _one_node(
     scorer: Scorer,
-    graphs: Graphs,
+    links: Links,
     nodes: Nodes,
     results: Results,
     frames: tuple[int, int],
@@ -301,7 +346,7 @@ def _one_node(
 ) -> tuple[int, float]:
     """A lone mixture holds every frame, so it needs scoring only once. Returns entry and total."""
     loops = frames[1] - frames[0] - 1
-    total = graphs.enter[node] + loops * graphs.arcs[graphs.back, node] + graphs.leave[node]
+    total = links.enter[node] + loops * links.arcs[links.back, node] + links.leave[node]
     if not total > POSSIBLE:
         return entry, math.nan
     for first in range(frames[0], frames[1], LANES):
@@ -315,7 +360,7 @@ def _one_node(
         entry = _emit_window(scorer, nodes, results, (node, node + 1), first, entry, least)
         total += nodes.alpha[node]
     if results.arc_counts.size:
-        results.arc_counts[graphs.back, node] = loops
+        results.arc_counts[links.back, node] = loops
         results.arc_counts[-2, node] = results.arc_counts[-1, node] = 1
     return entry, total
 
@@ -326,48 +371,92 @@ def _bounds(starts: Int1, at: int) -> tuple[int, int]:
     return starts[at] + 0, starts[at + 1] + 0
 
 
+@kernel
+def _search(
+    scorer: Scorer,
+    links: Links,
+    reversed_links: Links,
+    nodes: Nodes,
+    trellis: Trellis,
+    memo: Memo,
+    frames: tuple[int, int],
+    span: tuple[int, int],
+    beam: float,
+    room: int,
+) -> tuple[float, float]:
+    """The log likelihood, or NaN if it is not confirmed; and the cells visited."""
+    count = frames[1] - frames[0]
+    other = total = 0.0
+    for reverse in range(beam < UNPRUNED, -1, -1):
+        way, other = reversed_links if reverse else links, total
+        total = _forward(scorer, way, nodes, trellis, memo, frames, span, beam, room, reverse > 0)
+        if total == OUT_OF_ROOM:
+            return math.nan, math.inf
+        if math.isnan(total):
+            return math.nan, 0.0
+    if beam < UNPRUNED and abs(total - other) > AGREEMENT + AGREEMENT_A_FRAME * count:
+        total = math.nan
+    return total, trellis.starts[count] * 1.0
+
+
 @export
 def align(
     scorer: Scorer,
     sharer: Scorer,
     shares_itself: int,
-    graphs: Graphs,
+    links: Links,
+    reversed_links: Links,
     nodes: Nodes,
     trellis: Trellis,
+    memo: Memo,
     results: Results,
-    starts: Int1,
+    frame_starts: Int1,
+    node_starts: Int1,
     beams: Double1,
+    rooms: Long1,
+    limit: float,
     least: float,
-    resume: int,
+    progress: Long1,
+    end: int,
 ) -> int:
-    """Align from utterance `resume`. Returns the first for which a buffer was too small, if any."""
-    for u in range(resume, len(starts) - 1):
-        frames = _bounds(starts, u)
-        span = _bounds(graphs.starts, u)
-        beam, entry, total = beams[u], _bounds(results.starts, u)[0], math.nan
-        while frames[1] > frames[0] and beam > 0:
-            if shares_itself and span[1] - span[0] == 1 and least < 1:
-                entry, total = _one_node(
-                    scorer, graphs, nodes, results, frames, span[0], entry, least
-                )
-                if entry < 0:
-                    return u
-                break
-            for k in range(len(results.arc_counts)):
-                for node in range(span[0], span[1]):
-                    results.arc_counts[k, node] = 0
-            total = _forward(scorer, graphs, nodes, trellis, frames, span, beam)
-            if total == OUT_OF_ROOM:
-                return u
-            entry, depth = _bounds(results.starts, u)[0], math.inf
+    """Align from utterance `progress[0]`, and stop there at the first that is not ALIGNED.
+
+    One with a beam of 0 is passed over.
+    """
+    for u in range(progress[0], end):
+        progress[0] = u
+        frames, span = _bounds(frame_starts, u), _bounds(node_starts, u)
+        entry, total, depth = _bounds(results.starts, u)[0], math.nan, 0.0
+        results.log_likelihoods[u], results.starts[u + 1], results.effort[0] = total, entry, 0
+        if not beams[u] or frames[1] == frames[0] or span[1] == span[0]:
+            continue
+        for k in range(len(results.arc_counts)):
+            for node in range(span[0], span[1]):
+                results.arc_counts[k, node] = 0
+        if shares_itself and span[1] - span[0] == 1 and least < 1:
+            entry, total = _one_node(scorer, links, nodes, results, frames, span[0], entry, least)
+        else:
+            total, results.effort[0] = _search(
+                scorer,
+                links,
+                reversed_links,
+                nodes,
+                trellis,
+                memo,
+                frames,
+                span,
+                beams[u],
+                rooms[u],
+            )
             if not math.isnan(total):
                 entry, depth = _backward(
-                    sharer, graphs, nodes, trellis, results, frames, entry, least
+                    sharer, links, nodes, trellis, results, frames, entry, least
                 )
-            if entry < 0:
-                return u
-            if depth < SAFE_DEPTH * beam or beam == WIDEST_BEAM:
-                break
-            beam = min(2 * max(beam, depth), WIDEST_BEAM)
+        if entry < 0:
+            return OUT_OF_ENTRIES
+        if math.isnan(total):
+            return UNCONFIRMED
         results.log_likelihoods[u], results.starts[u + 1] = total, entry
-    return len(starts) - 1
+        if depth > limit:
+            return TOO_DEEP
+    return ALIGNED

@@ -4,9 +4,9 @@ import numpy as np
 
 from gmm.cpu.workspace import Window
 from gmm.model import IMPOSSIBLE, Densities
-from gmm.native.compiler import inline, kernel
+from gmm.native.compiler import export, inline, kernel
 from gmm.native.simd import Vector, exp, item, load, log, maximum, prefetch, splat, store
-from gmm.native.types import LANES, Float2
+from gmm.native.types import LANES, Float1, Float2, Int1
 
 ZERO = np.float32(0)
 _PREFETCHED_LINES = 20
@@ -133,5 +133,41 @@ def score_state(densities: Densities, window: Window, state: int) -> Vector:
     score = splat(ZERO)
     for stream in range(densities.streams):
         best, total = score_mixture(densities, window, state, stream)
-        score += best + log(total)
+        weight = item(densities.stream_weights, state * densities.streams + stream)
+        score += (best + log(total)) * weight
     return score
+
+
+@kernel
+def score_state_apart(
+    densities: Densities, window: Window, state: int, into: Float2, at: int
+) -> None:
+    """`score_state` as a call, which keeps its code out of a caller's loop. Stores at an offset."""
+    store(into, at, score_state(densities, window, state))
+
+
+@export
+def measure_shortfalls(
+    densities: Densities,
+    window: Window,
+    tracks: Float2,
+    first: int,
+    rivals: Int1,
+    occupied: Int1,
+    shortfalls: Float1,
+) -> int:
+    """For each frame: the log of the rival states' mean likelihood, less the occupied state's."""
+    for start in range(0, len(occupied), LANES):
+        open_window(window, tracks, first + start, first + len(occupied))
+        best, total = splat(np.float32(IMPOSSIBLE)), splat(ZERO)
+        for state in rivals:
+            score_state_apart(densities, window, state + 0, window.shares, 0)
+            score = load(window.shares, 0)
+            higher = maximum(score, best)
+            total = total * exp(best - higher) + exp(score - higher)
+            best = higher
+            for t in range(start, min(start + LANES, len(occupied))):
+                if occupied[t] == state:
+                    shortfalls[t] = window.shares[0, t - start]
+        store(shortfalls, start, best + log(total / len(rivals)) - load(shortfalls, start))
+    return 0

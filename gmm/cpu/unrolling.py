@@ -1,6 +1,7 @@
 """Kernels that fill in `Graphs`."""
 
-from gmm.graphs import Graphs
+from gmm.failures import MOST_TEES
+from gmm.graphs import Graphs, Links
 from gmm.model import IMPOSSIBLE, Topology
 from gmm.native.compiler import export, inline
 from gmm.native.types import Double2, Double3, Int1
@@ -18,16 +19,26 @@ def transition(topology: Topology, hmm: int, source: int, target: int) -> float:
     return topology.log_transitions[topology.matrix[hmm], source, target]
 
 
+@inline
+def _is_tee(topology: Topology, hmm: int) -> bool:
+    return transition(topology, hmm, 0, emitting(topology, hmm) + 1) > POSSIBLE
+
+
 @export
-def measure_reach(topology: Topology, hmms: Int1, starts: Int1, reach: Int1) -> int:
+def measure_reach(topology: Topology, hmms: Int1, starts: Int1, reach: Int1, tee_runs: Int1) -> int:
     """Set `reach` to the most nodes that any arc goes back, and forward."""
     for utterance in range(len(starts) - 1):
+        run = 0
+        for label in range(starts[utterance], starts[utterance + 1]):
+            run = run + 1 if _is_tee(topology, hmms[label]) else 0
+            tee_runs[utterance] = max(tee_runs[utterance], run)
+        if tee_runs[utterance] > MOST_TEES:
+            continue
         behind = 0  # from the earliest node that leads into this HMM, to the node before the HMM
         for label in range(starts[utterance], starts[utterance + 1]):
             hmm = hmms[label]
             size = emitting(topology, hmm)
-            tee = transition(topology, hmm, 0, size + 1) > POSSIBLE
-            next_behind = behind + size if tee else 0
+            next_behind = behind + size if _is_tee(topology, hmm) else 0
             for i in range(1, size + 1):
                 if transition(topology, hmm, 0, i) > POSSIBLE:
                     reach[1] = max(reach[1], behind + i)
@@ -45,27 +56,30 @@ def _lead_onward(
     topology: Topology, graphs: Graphs, source: int, score: float, label: int, node: int, end: int
 ) -> None:
     """Join `source` (or the start, if negative) to the HMM at `label` and `node`, and past tees."""
+    links = graphs.links
     while score > POSSIBLE and label < end:
         hmm = graphs.hmms[label]
         size = emitting(topology, hmm)
         for j in range(size):
             arrival = score + transition(topology, hmm, 0, j + 1)
             if source < 0:
-                graphs.enter[node + j] = arrival
+                links.enter[node + j] = arrival
             elif arrival > POSSIBLE:
-                graphs.arcs[graphs.back + node + j - source, node + j] = arrival
+                links.arcs[links.back + node + j - source, node + j] = arrival
         score += transition(topology, hmm, 0, size + 1)
         label, node = label + 1, node + size
     if score > POSSIBLE and source >= 0:
-        graphs.leave[source], graphs.remaining[source] = score, 0
+        links.leave[source] = score
 
 
 @export
 def unroll(topology: Topology, graphs: Graphs) -> int:
-    starts = graphs.label_starts
+    starts, links = graphs.label_starts, graphs.links
     for utterance in range(len(starts) - 1):
         first, end = graphs.starts[utterance], starts[utterance + 1]
-        _lead_onward(topology, graphs, -1, 0.0, starts[utterance], first, end)
+        linked = graphs.tee_runs[utterance] <= MOST_TEES
+        if linked:
+            _lead_onward(topology, graphs, -1, 0.0, starts[utterance], first, end)
         for label in range(starts[utterance], end):
             hmm = graphs.hmms[label]
             size = emitting(topology, hmm)
@@ -73,23 +87,35 @@ def unroll(topology: Topology, graphs: Graphs) -> int:
                 node = first + i
                 graphs.label[node], graphs.position[node] = label, i + 1
                 graphs.state[node] = topology.states[topology.starts[hmm] + i]
+                if not linked:
+                    continue
                 for j in range(size):
                     score = transition(topology, hmm, i + 1, j + 1)
                     if score > POSSIBLE:
-                        graphs.arcs[graphs.back + j - i, first + j] = score
+                        links.arcs[links.back + j - i, first + j] = score
                 leaving = transition(topology, hmm, i + 1, size + 1)
                 _lead_onward(topology, graphs, node, leaving, label + 1, first + size, end)
             first += size
+    return 0
 
-    changed = True
+
+@export
+def count_remaining(links: Links) -> int:
+    """Fill in `remaining`, sweeping each way in turn, as the links may lead either way."""
+    size, margin = len(links.leave), len(links.arcs)
+    for node in range(size):
+        links.remaining[node] = 0 if links.leave[node] > POSSIBLE else -IMPOSSIBLE
+    changed, descending = True, 2 * links.back < margin
     while changed:
         changed = False
-        for node in range(graphs.starts[len(starts) - 1] - 1, graphs.starts[0] - 1, -1):
-            for k in range(len(graphs.arcs)):
-                target = node + k - graphs.back
-                onward = graphs.remaining[target] + 1
-                if graphs.arcs[k, target] > POSSIBLE and onward < graphs.remaining[node]:
-                    graphs.remaining[node], changed = onward, True
+        for step in range(margin, size - margin):
+            node = size - 1 - step if descending else step
+            for k in range(len(links.arcs)):
+                target = node + k - links.back
+                onward = links.remaining[target] + 1
+                if links.arcs[k, target] > POSSIBLE and onward < links.remaining[node]:
+                    links.remaining[node], changed = onward, True
+        descending = not descending
     return 0
 
 
@@ -107,7 +133,7 @@ def count_transitions(
     topology: Topology, graphs: Graphs, arc_counts: Double2, counts: Double3
 ) -> int:
     """Add the use of each arc to the [matrix, from, to] transitions that it was made of."""
-    arcs = len(graphs.arcs)
+    arcs = len(graphs.links.arcs)
     for utterance in range(len(graphs.starts) - 1):
         for node in range(graphs.starts[utterance], graphs.starts[utterance + 1]):
             label, position = graphs.label[node], graphs.position[node]
@@ -127,7 +153,7 @@ def count_transitions(
                     topology, graphs, label + 1, graphs.label_starts[utterance + 1], leaving, counts
                 )
             for k in range(arcs):
-                source, count = node - k + graphs.back, arc_counts[k, node]
+                source, count = node - k + graphs.links.back, arc_counts[k, node]
                 if count > 0 and graphs.label[source] == label:
                     counts[matrix, graphs.position[source], position] += count
                 elif count > 0:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmm.model import Densities
-from gmm.native.types import LANES, Double1, Double2, Float1, Float2, Int1, Long1, aligned
+from gmm.native.types import LANES, Double1, Double2, Float1, Float2, Int1, Long1, Long2, aligned
 
 
 class Window(NamedTuple):
@@ -73,6 +73,15 @@ class Trellis(NamedTuple):
     """[cell]: ln α, relative to the frame's best"""
 
 
+class Memo(NamedTuple):
+    """The scores that one search of an utterance found, as far as they fit, for the next."""
+
+    nodes: Long2
+    """[window]: the first node, the one after the last, and where their scores begin"""
+    scores: Float1
+    """For each window in turn, [vector of nodes, frame, node]"""
+
+
 class Results(NamedTuple):
     log_likelihoods: Double1
     starts: Int1
@@ -80,3 +89,11 @@ class Results(NamedTuple):
     component: Int1
     weight: Float1
     arc_counts: Double2
+    path: Int1
+    """[frame] of the last utterance: its likeliest node"""
+    effort: Double1
+    """One number: the cells visited for the last utterance"""
+
+
+ALIGNED, TOO_DEEP, UNCONFIRMED, OUT_OF_ENTRIES = range(4)
+"""How the kernel fared with an utterance."""

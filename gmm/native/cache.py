@@ -5,24 +5,26 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from gmm.native import folder
 from gmm.parallel import thread_count
 from htkio import HTKError
-from htkio.files import decode, read_bytes, write_together
+from htkio.files import decode, read_bytes
 
 Signature = list[tuple[str, int]]
 """The dtype and rank of each flattened argument; rank 0 is a scalar."""
 
 _ROOT = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _fresh: dict[str, bytes] = {}
+"""What could not be kept in a file."""
 
 
 class Compiled(NamedTuple):
-    path: str
-    """Its file begins with a shared library, if the machine had a linker to make one."""
+    descriptor: int | None
+    """Of its file, if any, which begins with a shared library if the machine had a linker."""
     signatures: dict[str, Signature]
     code: bytes
     """An object file."""
@@ -40,18 +42,15 @@ def _processor() -> bytes:
     return repr((llvm.get_process_triple(), llvm.get_host_cpu_features().flatten())).encode()
 
 
-def _path(module: str) -> str:
+def _name(module: str) -> str:
     """It changes with the processor, and with any source that the module's kernels can draw on."""
     home = os.path.join(_ROOT, *module.split(".")[:-1])
     shared = (os.path.join(_ROOT, "gmm", name) for name in ("", "native", "cpu"))
     folders = dict.fromkeys(map(os.path.normpath, [home, os.path.dirname(home), *shared]))
     paths = (os.path.join(f, name) for f in folders for name in sorted(os.listdir(f)))
     source = b"".join(read_bytes(path) for path in paths if path.endswith(".py"))
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.environ.get("HTKADAPT_CACHE") or os.path.join(caches, "htkadapt")
-    return os.path.join(
-        folder, f"{module}-{zlib.crc32(source):08x}{zlib.crc32(_processor()):08x}.so"
-    )
+    installation = zlib.crc32(os.fsencode(_ROOT) + _processor())
+    return f"{module}-{installation:08x}-{zlib.crc32(source):08x}.so"
 
 
 def pack(library: bytes, signatures: dict[str, Signature], code: bytes) -> bytes:
@@ -60,17 +59,23 @@ def pack(library: bytes, signatures: dict[str, Signature], code: bytes) -> bytes
     return stored + zlib.crc32(stored).to_bytes(4)
 
 
-def _unpack(stored: bytes, path: str = "") -> Compiled | None:
+def _unpack(stored: bytes, descriptor: int | None = None) -> Compiled | None:
     if stored[-4:] != zlib.crc32(stored[:-4]).to_bytes(4) or len(stored) <= 8:
         return None
     header, code = stored[int.from_bytes(stored[-8:-4]) : -8].split(b"\n", 1)
-    return Compiled(path, json.loads(header), code)
+    return Compiled(descriptor, json.loads(header), code)
 
 
-def _cached(path: str) -> Compiled | None:
-    with suppress(HTKError):
-        return _unpack(_fresh.get(path) or read_bytes(path), path)
-    return None
+def _cached(name: str) -> Compiled | None:
+    if name in _fresh:
+        return _unpack(_fresh[name])
+    if (descriptor := folder.open_private(name)) is None:
+        return None
+    with open(descriptor, "rb", closefd=False) as file:
+        compiled = _unpack(file.read(), descriptor)
+    if compiled is None:
+        os.close(descriptor)
+    return compiled
 
 
 def _compile(module: str) -> bytes:
@@ -93,35 +98,20 @@ def _compile(module: str) -> bytes:
     return done.stdout
 
 
-def _build(paths: dict[str, str]) -> None:
+def _build(names: dict[str, str]) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
-    folder = os.path.dirname(next(iter(paths.values())))
-    with ExitStack() as held:
-        # Of many jobs that start at once, one compiles. Where locks fail, each does.
-        with suppress(OSError, ImportError):
-            os.makedirs(folder, exist_ok=True)
-            import fcntl
-
-            fcntl.flock(held.enter_context(open(os.path.join(folder, "lock"), "a")), fcntl.LOCK_EX)
-        missing = [module for module, path in paths.items() if not _cached(path)]
+    with folder.locked():  # of many jobs that start at once, one compiles
+        missing = [module for module, name in names.items() if not _cached(name)]
         with ThreadPoolExecutor(max(thread_count(), 2)) as pool:
-            _fresh.update(
-                zip((paths[m] for m in missing), pool.map(_compile, missing), strict=True)
-            )
-        try:
-            write_together((paths[module], _fresh[paths[module]]) for module in missing)
-        except OSError as problem:
-            print(
-                f"htkadapt: cannot keep the kernels in {folder} ({problem.strerror}), so the next "
-                "run will compile them again; set HTKADAPT_CACHE to a writable folder",
-                file=sys.stderr,
-            )
+            built = dict(zip((names[m] for m in missing), pool.map(_compile, missing), strict=True))
+        if not folder.keep(built):
+            _fresh.update(built)
 
 
 def object_code(module: str, others: Iterable[str]) -> Compiled:
     """If the module has to be compiled, so are any of the `others` that lack their code."""
-    while (compiled := _cached(_path(module))) is None:
+    while (compiled := _cached(_name(module))) is None:
         print("htkadapt: compiling for this processor (first run only)", file=sys.stderr)
-        _build({name: _path(name) for name in (*others, module)})
+        _build({name: _name(name) for name in (*others, module)})
     return compiled

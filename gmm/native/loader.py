@@ -1,7 +1,6 @@
 """Link a module's object file, and call its kernels on NumPy arrays."""
 
 import ctypes
-import os
 import struct
 import threading
 from collections.abc import Callable, Iterator
@@ -40,9 +39,11 @@ class Kernels:
 
 def _open(compiled: Compiled) -> tuple[object, Callable[[str], Any]]:
     """What owns the machine code, and a function that finds an entry point in it."""
-    with suppress(OSError):
-        library = ctypes.CDLL(os.path.abspath(compiled.path))
-        return library, library.__getitem__
+    if compiled.descriptor is not None:
+        with suppress(OSError):
+            # It stays open, as the system's loader would take a later file of this name for it.
+            library = ctypes.CDLL(f"/dev/fd/{compiled.descriptor}")
+            return library, library.__getitem__
     import llvmlite.binding as llvm  # it links as well, but takes 40 ms to load
 
     llvm.initialize_native_target()

@@ -14,6 +14,7 @@ Double2 = Annotated[NDArray[np.float64], "float64", 2]
 Double3 = Annotated[NDArray[np.float64], "float64", 3]
 Int1 = Annotated[NDArray[np.int32], "int32", 1]
 Long1 = Annotated[NDArray[np.int64], "int64", 1]
+Long2 = Annotated[NDArray[np.int64], "int64", 2]
 
 LANES = 16
 """Elements in a kernel's vector. Buffers are padded so that whole vectors can be read."""

@@ -1,5 +1,6 @@
 """Forward-backward on PyTorch, over padded groups of utterances of like length. It never prunes."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from gmm.parallel import ordered_map, thread_count
 from gmm.passes import Loaded, Outcome, Pass, Work
 from gmm.tensor import recursion
 from gmm.tensor.devices import full_precision, resolve, uses_triton
+from gmm.tensor.fit import may_not_fit
 from gmm.tensor.scoring import component_scores
 from gmm.utterances import Batch
 from htkio import HTKError
@@ -31,6 +33,8 @@ class _Found(NamedTuple):
     totals: Tensor
     counts: Tensor
     entries: list[tuple[Tensor, Tensor, Tensor]]
+    doubtful: Tensor
+    """[utterance]: whether its transcription may not fit, which the CPU's search then decides"""
 
 
 class TorchBackend:
@@ -84,7 +88,7 @@ class TorchBackend:
         self,
         model: AcousticModel,
         batch: Batch,
-        least: float,
+        pruning: Pruning,
         target: Target | None,
         links: Tensor,
         group: NDArray[np.intp],
@@ -102,12 +106,19 @@ class TorchBackend:
         if uses_triton(self.device):
             from gmm.tensor.triton_recursion import occupancies
         streams = score(model, batch.graphs.state)
+        emissions = sum((mixture for _, _, mixture in streams[1:]), streams[0][2])
         found.totals[self.asarray(group)], gamma, used = occupancies(
-            sum((mixture for _, _, mixture in streams[1:]), streams[0][2]),
+            emissions,
             links[:, nodes].masked_fill(~real_nodes, IMPOSSIBLE),
-            batch.graphs.back,
+            batch.graphs.links.back,
             real_frames.sum(dim=1),
         )
+        if pruning.limit < math.inf:
+            states = self.asarray(batch.graphs.state).long()[nodes]
+            doubtful = may_not_fit(emissions, gamma, states, real_frames, real_nodes)
+            found.doubtful[self.asarray(group)] = doubtful
+            gamma, used = gamma * ~doubtful[:, None, None], used * ~doubtful[:, None]
+        least = pruning.least_posterior
         found.counts[:, nodes * real_nodes] = used * real_nodes  # padding goes to the margin
         u, t, n = (gamma > least).nonzero(as_tuple=True)
         for members, scores, mixture in score(*target) if target else streams:
@@ -123,16 +134,17 @@ class TorchBackend:
         target: Target | None,
         chosen: NDArray[np.bool_],
         found: _Found,
-    ) -> None:
-        """A whole trellis grows with the square of the length, so the longest need a search."""
+    ) -> dict[int, str]:
+        """Returns why any were left out."""
         hosted = batch.with_tracks(to_numpy(batch.tracks))
-        totals, (_, *entries), counts = CpuBackend().align(
+        totals, (_, *entries), counts, causes = CpuBackend().align(
             model, hosted, pruning, True, target, chosen
         )
         frame, component, weight = map(self.asarray, entries)
         found.entries.append((frame.long(), component.long(), weight))
-        found.totals.copy_(self.asarray(totals))
-        found.counts.copy_(self.asarray(counts))
+        found.totals[self.asarray(chosen)] = self.asarray(totals[chosen])
+        found.counts.add_(self.asarray(counts))
+        return causes
 
     def align(
         self,
@@ -143,23 +155,26 @@ class TorchBackend:
         target: Target | None = None,
     ) -> Alignment:
         graphs = batch.graphs
-        links = self.asarray(np.vstack([graphs.arcs, graphs.enter, graphs.leave]))
+        links = self.asarray(np.vstack([graphs.links.arcs, graphs.links.enter, graphs.links.leave]))
         none = torch.zeros(0, dtype=torch.int64, device=self.device)
         found = _Found(
             links.new_full((len(batch.names),), torch.nan, dtype=torch.float64),
             torch.zeros_like(links, dtype=torch.float64),
             [(none, none, none.float())],
+            torch.zeros(len(batch.names), dtype=torch.bool, device=self.device),
         )
         frames, nodes = (np.diff(s).astype(np.int64) for s in (batch.starts, graphs.starts))
         models = [model, target.model] if target else [model]
         sizes = nodes * sum(
             int(np.diff(m.densities.starts).max()) * m.source.streams for m in models
         )
+        # A whole trellis grows with the square of the length, so the longest need a search.
         long = (frames * sizes > self.most_scores) | (nodes > _MOST_NODES)
-        if long.any():
-            self._align_on_host(model, batch, pruning, target, long, found)
-        for group in self._groups(np.flatnonzero(~long & (frames > 0)), frames, sizes):
-            self._align_group(model, batch, pruning.least_posterior, target, links, group, found)
+        for group in self._groups(np.flatnonzero(~long & (frames * nodes > 0)), frames, sizes):
+            self._align_group(model, batch, pruning, target, links, group, found)
+        causes = {}
+        if (hosted := long | to_numpy(found.doubtful)).any():
+            causes = self._align_on_host(model, batch, pruning, target, hosted, found)
 
         frame, component, weight = (torch.cat(parts) for parts in zip(*found.entries, strict=True))
         frame, order = frame.sort(stable=True)
@@ -168,4 +183,5 @@ class TorchBackend:
             to_numpy(found.totals),
             Posteriors(starts, frame, component[order], weight[order]),
             to_numpy(found.counts[: len(links) * count_arcs]),
+            causes,
         )

@@ -12,10 +12,9 @@ from gmm.backend import Alignment, Backend, Pruning, get_backend
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
 from gmm.native.types import Int1, aligned, padded
-from gmm.passes import Pass, plan_under
+from gmm.passes import Pass, plan_under, reporting
 from gmm.utterances import Batch, Utterance, by_frame
 from htkio.accumulators import Accumulators
-from htkio.errors import warn
 
 
 class Contribution(NamedTuple):
@@ -63,7 +62,7 @@ class Accumulator:
         if isinstance(contribution, Accumulators):
             self.others.add(contribution)
             return
-        batch, (log_likelihoods, (_, *entries), arc_counts), frames, columns = contribution
+        batch, (log_likelihoods, (_, *entries), arc_counts, _), frames, columns = contribution
         sums, graphs, aligned_ones = self.sums, batch.graphs, np.isfinite(log_likelihoods)
         sums.log_likelihood += float(log_likelihoods[aligned_ones].sum())
         sums.frames += int(np.diff(batch.starts)[aligned_ones].sum())
@@ -129,7 +128,7 @@ def accumulate(
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
 ) -> Accumulators:
-    """One pass of forward-backward. Utterances that cannot be aligned are skipped with a warning."""
+    """One pass of forward-backward. Utterances that cannot be aligned are named and left out."""
     backend = backend or get_backend()
     accumulator = Accumulator(model, updates, backend)
     work = plan_under(lambda _: model, utterances, backend)
@@ -139,8 +138,6 @@ def accumulate(
         "t" in updates,
         summing(model, updates),
     )
-    for outcomes, contribution in backend.run(job, work):
+    for _, contribution in reporting(backend.run(job, work)):
         accumulator.add(contribution)
-        for outcome in (outcome for outcome in outcomes if not outcome.aligned):
-            warn(f"skipped {outcome.name}: {outcome.failure}")
     return accumulator.totals()

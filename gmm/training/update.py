@@ -142,6 +142,11 @@ def _covariances(
 
 def update(models: ModelSet, sums: Accumulators, rules: Rules = Rules()) -> Updated:
     """A tied parameter is updated, from all its owners' data, if any owner has enough examples."""
+    if (sums.mean_sums.shape, len(sums.components)) != (
+        models.means.shape,
+        len(models.mixtures.weight),
+    ):
+        raise HTKError(7150, "the sums were accumulated with other models")
     physical = models.physical_models()
     hmms = [hmm for hmm in physical.values() if sums.examples[hmm] >= rules.min_examples]
     rare = [name for name, hmm in physical.items() if sums.examples[hmm] < rules.min_examples]

@@ -6,7 +6,7 @@ frame before; the others draw on the present frame, so they come after all that 
 
 from typing import NamedTuple
 
-from gmm.native.types import Double1, Double2, Float1, Float2, Int1, Long1
+from gmm.native.types import Double1, Double2, Float1, Float2, Int1, Long1, Long2
 
 EXIT, JUNCTION = -1, -2
 """In place of a node's state."""
@@ -20,6 +20,12 @@ class Chains(NamedTuple):
     """[chain + 1] into `hmms`"""
     hmms: Int1
     scores: Double1
+
+    def reversed(self) -> "Chains":
+        """The same paths from their end, if each HMM too is laid out backwards."""
+        starts = self.starts[-1] - self.starts
+        tables = self.targets, self.sources, starts, self.hmms, self.scores
+        return Chains._make(table[::-1].copy() for table in tables)
 
 
 class Network(NamedTuple):
@@ -66,6 +72,17 @@ class Tokens(NamedTuple):
     """[cell]: its score, relative to the previous frame's best"""
 
 
+class Memo(NamedTuple):
+    """The scores that one search found, as far as they fit, for the next."""
+
+    spans: Long2
+    """[window]: its first entry, and the one after its last"""
+    states: Int1
+    """[entry]"""
+    emissions: Float2
+    """[entry, frame of the window]"""
+
+
 class Steps(NamedTuple):
     """The best path, backwards: each entry into a state, and each exit from an HMM."""
 
@@ -74,5 +91,7 @@ class Steps(NamedTuple):
     """How many frames have passed"""
     score: Double1
     """Up to that point"""
-    deepest: Double1
-    """One number: how far below a frame's best the path ever lay"""
+    occupied: Int1
+    """[frame], forwards: the path's node"""
+    summary: Double1
+    """The path's score, and how far below a frame's best it ever lay"""

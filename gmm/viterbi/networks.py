@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from htkio import Config, HTKError
 from htkio.dictionaries import Pronunciation
@@ -15,6 +15,7 @@ Then, for the caller's use, the word's position and the number of its pronunciat
 at junction 0 and ends at the last chain's end. The chains into a junction come before those out.
 """
 
+NULL_WORD = "!NULL"
 _EDGE = ""  # the context at either end of an utterance
 
 
@@ -27,13 +28,26 @@ class Expansion(NamedTuple):
     forceleftbi: bool = False
     forcerightbi: bool = False
     cfwordboundary: bool = True
+    addsilphones: str = ""
+    """Phones that may end any word. With `+`, one is only added; with `-`, only taken off first."""
 
     @classmethod
     def from_config(cls, config: Config) -> "Expansion":
         settings = config.module("HNET")
-        return cls(
-            *(settings.flag(name.upper(), usual) for name, usual in cls._field_defaults.items())
-        )
+        readers: dict[type, Any] = {bool: settings.flag, str: settings.text}
+        defaults = cls._field_defaults.items()
+        return cls(*(readers[type(usual)](name.upper(), usual) for name, usual in defaults))
+
+    def endings(self, entry: Pronunciation) -> list[Pronunciation]:
+        """The pronunciation with each of the endings that `addsilphones` allows."""
+        names = self.addsilphones.split()
+        removed = [name.removeprefix("-") for name in names if name[0] != "+"]
+        added = [name.removeprefix("+") for name in names if name[0] != "-"]
+        phones = entry.phones
+        stem = phones[:-1] if phones and phones[-1] in removed else phones
+        if not stem:
+            return [entry]
+        return [entry._replace(phones=(*stem, *name.split())) for name in added or [""]]
 
 
 class _Variant(NamedTuple):
@@ -58,6 +72,8 @@ class Lexicon:
         expansion: Expansion = Expansion(),
     ) -> None:
         self.dictionary, self.logical, self.expansion = dictionary, logical, expansion
+        self.pronunciations: dict[str, list[Pronunciation]] = {}
+        """Of the words met so far, in the order in which chains number them."""
         self._variants: dict[str, list[_Variant]] = {}
         self._names = "\n".join(["", *logical, ""])
         self._roles, self._model = cache(self._look_for), cache(self._required)
@@ -113,7 +129,7 @@ class Lexicon:
 
     def _required(self, word: str, left: str, phone: str, right: str) -> int:
         if (hmm := self._find(left, phone, right)) is None:
-            line = next(entry.line for entry in self.dictionary[word] if phone in entry.phones)
+            line = next(entry.line for entry in self.pronunciations[word] if phone in entry.phones)
             raise HTKError(
                 8231,
                 f"the HMM list has no {self._name(left, phone, right)}, which the phone {phone} "
@@ -142,6 +158,16 @@ class Lexicon:
             tuple([phones[at] for at in seen]), before, between, after, entry.log_probability
         )
 
+    def _entries(self, word: str) -> list[Pronunciation]:
+        entries = self.dictionary[word]
+        if all(entry.output and not entry.phones for entry in entries) and word != NULL_WORD:
+            raise HTKError(
+                8050,
+                f"{word} has no phones (line {entries[0].line} of the dictionary), so it would be "
+                "lost; give it some, or the output symbol []",
+            )
+        return [own for entry in entries for own in self.expansion.endings(entry)]
+
     def _look_up(self, words: Sequence[str], name: str) -> list[list[_Variant]]:
         if new := [word for word in dict.fromkeys(words) if word not in self._variants]:
             if unknown := [word for word in new if word not in self.dictionary]:
@@ -149,9 +175,8 @@ class Lexicon:
                     8220, f"{name} has words that are not in the dictionary: {some_of(unknown)}"
                 )
             for word in new:
-                self._variants[word] = [
-                    self._variant(word, entry) for entry in self.dictionary[word]
-                ]
+                self.pronunciations[word] = entries = self._entries(word)
+                self._variants[word] = [self._variant(word, entry) for entry in entries]
         return [self._variants[word] for word in words]
 
     def network(self, words: Sequence[str], name: str, scale: float = 1.0) -> list[Chain]:

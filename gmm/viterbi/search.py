@@ -2,23 +2,29 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import starts_of
-from gmm.cpu.beams import SAFE_DEPTH, WIDEST_BEAM, first_beams
+from gmm import failures
+from gmm.arrays import checked_indices, starts_of
+from gmm.cpu.beams import AGREEMENT, UNPRUNED, Attempt, first_beams, most_cells, widen
+from gmm.cpu.fit import reason_to_refuse
 from gmm.cpu.workspace import Window
-from gmm.model import AcousticModel
+from gmm.failures import UnalignableError
+from gmm.model import IMPOSSIBLE, AcousticModel, Topology
 from gmm.native import Kernels
 from gmm.native.types import LANES
-from gmm.viterbi.buffers import EXIT, NO_PATH, OUT_OF_ROOM, Chains, Network, Steps, Tokens
+from gmm.utterances import checked_features
+from gmm.viterbi.buffers import EXIT, OUT_OF_ROOM, Chains, Memo, Network, Steps, Tokens
 from gmm.viterbi.networks import Chain
+from htkio import HTKError
 
 kernels = Kernels("gmm.viterbi.kernels")
-_CELLS_PER_FRAME = 128
+_MOST_REMEMBERED = 1 << 17
 
 
 class Path(NamedTuple):
@@ -34,70 +40,151 @@ class Path(NamedTuple):
     """Up to that point, with the scores of the chains that have been passed"""
 
 
-def _lay_out(model: AcousticModel, network: Sequence[Chain]) -> tuple[Chains, Network, int]:
+class _LaidOut(NamedTuple):
+    net: Network
+    nodes: int
+    start: int
+    reverse: bool
+
+
+def _pack(model: AcousticModel, network: Sequence[Chain]) -> Chains:
+    if not network:
+        raise HTKError(8250, "the network has no chains")
     sources, targets, hmms, scores, *_ = zip(*network, strict=True)
-    flat, starts = np.fromiter(chain.from_iterable(hmms), np.int32), starts_of(list(map(len, hmms)))
     chains = Chains(
         np.array(sources, np.int32),
         np.array(targets, np.int32),
-        starts,
-        flat,
+        starts_of(list(map(len, hmms))),
+        np.fromiter(chain.from_iterable(hmms), np.int32),
         np.array(scores, float),
     )
-    size, junctions = model.topology.log_transitions.shape[1] - 1, max(targets) + 1
-    nodes, arcs = len(flat) * size + junctions + 2, len(flat) * size * size + len(network)
-    sizes = *[nodes] * 6, arcs, arcs, junctions, junctions, len(network), len(network)
+    checked_indices(chains.hmms, len(model.topology.matrix), "the network's HMMs")
+    if sources[0] or min(min(sources), min(targets)) < 0:
+        raise HTKError(8250, "a network's junctions are numbered from 0, where it starts")
+    return chains
+
+
+def _lay_out(topology: Topology, chains: Chains, reverse: bool) -> _LaidOut:
+    size, count = topology.log_transitions.shape[1] - 1, len(chains.sources)
+    junctions = int(max(chains.sources.max(), chains.targets.max())) + 1
+    nodes = len(chains.hmms) * size + junctions + 2
+    arcs = len(chains.hmms) * size * size + count
+    sizes = *[nodes] * 6, arcs, arcs, junctions, junctions, count, count
     net = Network._make(np.empty(size, np.int32) for size in sizes)
     net = net._replace(score=net.score.view(np.float32))
-    return chains, net, kernels.lay_out(model.topology, chains, net)
+    nodes = kernels.lay_out(topology, chains, net, reverse)
+    return _LaidOut(net, nodes, int(net.junctions[chains.sources[0]]), reverse)
+
+
+class _Search:
+    """Buffers are as large as they could need to be, since pages never written cost nothing."""
+
+    def __init__(
+        self, model: AcousticModel, features: NDArray[np.float32], chains: Chains, states: bool
+    ) -> None:
+        self.topology, self.densities = model.topology, model.weighted_densities
+        self.chains, self.states = chains, states
+        self.tracks = np.ascontiguousarray(model.project(features.T))
+        self.window = Window.create(self.densities, len(self.tracks))
+        self.forward = _lay_out(self.topology, chains, False)
+        frames, nodes = len(features), self.forward.nodes
+        self.frames, self.whole = frames, (frames + 1) * nodes
+
+        spare = nodes + len(chains.sources)  # the reversed network may have other junctions
+        cells = int(most_cells(frames, self.whole)) + spare
+        count = len(model.source.states)
+        self.tokens = Tokens(
+            np.empty((2, spare)),
+            np.empty((count, LANES), np.float32),
+            np.empty(count, np.int32),
+            np.empty(frames + 1),
+            np.empty(frames + 1, np.int32),
+            np.empty(frames + 2, np.int64),
+            np.empty(cells, np.int32),
+            np.empty(cells, np.float32),
+        )
+        windows = frames // LANES + 1
+        entries = min(windows * min(nodes, count), _MOST_REMEMBERED)
+        self.memo = Memo(
+            np.zeros((windows, 2), np.int64),
+            np.empty(entries, np.int32),
+            np.empty((entries, LANES), np.float32),
+        )
+        most = 2 * frames + len(chains.hmms)
+        self.steps = Steps(
+            np.empty(most, np.int32),
+            np.empty(most, np.int32),
+            np.empty(most),
+            np.empty(frames, np.int32),
+            np.zeros(2),
+        )
+        self.count = 0
+        """Of the steps."""
+
+    @cached_property
+    def backward(self) -> _LaidOut:
+        return _lay_out(self.topology, self.chains.reversed(), True)
+
+    def attempt(self, beam: float) -> Attempt:
+        scores = []
+        for way in [self.forward] if beam == UNPRUNED else [self.backward, self.forward]:
+            self.count = kernels.search(
+                *(self.densities, self.window, self.tracks, *way, beam, self.states),
+                *(self.tokens, self.memo, self.steps),
+            )
+            if self.count < 0:
+                return Attempt(False, math.inf if self.count == OUT_OF_ROOM else 0)
+            scores.append(self.steps.summary[0])
+        return Attempt(abs(scores[0] - scores[-1]) < AGREEMENT, self.tokens.starts[-1])
+
+    def require_enough_frames(self) -> None:
+        net, nodes, start, _ = self.forward
+        kernels.count_shortest(net, nodes, start, shortest := np.empty(nodes))
+        if shortest[-1] > -IMPOSSIBLE / 2:
+            raise UnalignableError(failures.NO_PATH)
+        if self.frames < max(shortest[-1], 1):
+            raise UnalignableError(failures.too_short(self.frames, max(shortest[-1], 1)))
+
+    def require_fit(self, limit: float) -> None:
+        net, nodes, *_ = self.forward
+        if self.steps.summary[1] > limit and (
+            cause := reason_to_refuse(
+                self.densities, self.tracks, 0, net.state[:nodes], self.steps.occupied, limit
+            )
+        ):
+            raise UnalignableError(cause)
+
+    def path(self) -> Path:
+        net, chains = self.forward.net, self.chains
+        node = np.flip(self.steps.node[: self.count])
+        frame = np.flip(self.steps.frame[: self.count])
+        score = np.flip(self.steps.score[: self.count])
+        owner = net.owner[node]
+        state = (net.position[node] + 1) * (net.state[node] != EXIT)
+        chain = np.searchsorted(chains.starts, owner, "right") - 1
+        return Path(chain, chains.hmms[owner], state, frame, score)
 
 
 def best_path(
     model: AcousticModel,
-    features: NDArray[np.float32],
+    features: NDArray[np.floating],
     network: Sequence[Chain],
     beam: float = math.inf,
     states: bool = False,
-) -> Path | None:
-    """For [frame, coefficient] features; None if no path fits. The beam widens as is needed."""
-    (chains, net, nodes), frames = _lay_out(model, network), len(features)
-    tracks, count = np.ascontiguousarray(model.project(features.T)), len(model.source.states)
-    window, beam = (
-        Window.create(model.densities, len(tracks)),
-        float(first_beams(frames * nodes, beam)),
-    )
-    cells = (frames + 1) * (nodes if beam == WIDEST_BEAM else _CELLS_PER_FRAME) + nodes
-    most = 2 * frames + len(chains.hmms)
-    steps = Steps(np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most), np.zeros(1))
-    while True:
-        tokens = Tokens(
-            *(
-                np.empty((2, nodes)),
-                np.empty((count, LANES), np.float32),
-                np.empty(count, np.int32),
-            ),
-            *(np.empty(frames + 1), np.empty(frames + 1, np.int32), np.empty(frames + 2, np.int64)),
-            *(np.empty(cells, np.int32), np.empty(cells, np.float32)),
-        )
-        found = kernels.search(
-            model.densities, window, tracks, net, nodes, beam, states, tokens, steps
-        )
-        if found == OUT_OF_ROOM:
-            cells *= 2
-        elif beam == WIDEST_BEAM or (found != NO_PATH and steps.deepest[0] < SAFE_DEPTH * beam):
-            break
-        else:
-            beam = (
-                WIDEST_BEAM if found == NO_PATH and beam > 1e5 else 2 * max(beam, steps.deepest[0])
-            )
-    if found == NO_PATH or not frames:
-        return None
-    node, frame, score = (
-        np.flip(steps.node[:found]),
-        np.flip(steps.frame[:found]),
-        np.flip(steps.score[:found]),
-    )
-    owner, state = net.owner[node], (net.position[node] + 1) * (net.state[node] != EXIT)
-    return Path(
-        np.searchsorted(chains.starts, owner, "right") - 1, chains.hmms[owner], state, frame, score
-    )
+    limit: float = math.inf,
+) -> Path:
+    """The unpruned answer for [frame, coefficient] features, or else an `UnalignableError`.
+
+    `beam` and `limit` are as in `gmm.Pruning`.
+    """
+    features = checked_features(model, features, "the utterance")
+    search = _Search(model, features, _pack(model, network), states)
+    beam = float(first_beams(search.whole, beam))
+    found = search.attempt(beam)
+    if not found.confirmed or not search.frames:
+        search.require_enough_frames()
+        found = widen(search.attempt, found, beam, search.frames, search.whole)
+    if not found.confirmed:
+        raise UnalignableError(failures.TOO_WIDE if found.cells == math.inf else failures.NO_PATH)
+    search.require_fit(limit)
+    return search.path()

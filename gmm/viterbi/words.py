@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gmm.failures import EMPTY, UnalignableError
 from gmm.model import AcousticModel
-from gmm.viterbi.networks import Lexicon
+from gmm.viterbi.networks import NULL_WORD, Lexicon
 from gmm.viterbi.search import best_path
-from htkio import HTKError
 from htkio.dictionaries import Pronunciation
+from htkio.errors import warn
 
 
 class Spans(NamedTuple):
@@ -42,24 +43,37 @@ class WordAligner:
     beam: float = math.inf
     pronunciation_scale: float = 1.0
     states: bool = False
+    limit: float = math.inf
+    """Like `beam`, as in `gmm.Pruning`."""
 
     def align(
-        self, model: AcousticModel, features: NDArray[np.float32], words: Sequence[str], name: str
+        self, model: AcousticModel, features: NDArray[np.floating], words: Sequence[str], name: str
     ) -> Aligned | None:
-        """None if no path fits the [frame, coefficient] features."""
-        if not words:
-            raise HTKError(3233, f"the transcription of {name} is empty")
-        network = self.lexicon.network(words, name, self.pronunciation_scale)
-        if (path := best_path(model, features, network, self.beam, self.states)) is None:
+        """The best path for [frame, coefficient] features; None, with a warning, if it is left out."""
+        try:
+            return self.align_or_raise(model, features, words, name)
+        except UnalignableError as cause:
+            warn(f"left out {name}: {cause}")
             return None
+
+    def align_or_raise(
+        self, model: AcousticModel, features: NDArray[np.floating], words: Sequence[str], name: str
+    ) -> Aligned:
+        """Raises `UnalignableError` for an utterance that is to be left out."""
+        if not len(words):
+            raise UnalignableError(EMPTY)
+        network = self.lexicon.network(words, name, self.pronunciation_scale)
+        path = best_path(model, features, network, self.beam, self.states, self.limit)
         exits, entries = np.flatnonzero(path.state == 0), np.flatnonzero(path.state)
         used = [network[chain] for chain in path.chain[exits].tolist()]
         bounds = np.searchsorted([chain[4] for chain in used], np.arange(len(words) + 1)).tolist()
         pronunciations = []
         for word, first, end in zip(words, bounds, bounds[1:], strict=False):
-            variants = self.lexicon.dictionary[word]
+            variants = self.lexicon.pronunciations[word]
             silent = (variant for variant in variants if not variant.phones)
             pronunciations.append(variants[used[first][5]] if first < end else next(silent))
+            if first == end and pronunciations[-1].output and word != NULL_WORD:
+                warn(f"{name}: {word} takes its pronunciation with no phones, and so has no time")
 
         # A pronunciation's score is added as its word ends, and so falls to the next model.
         bonuses = self.pronunciation_scale * np.array([p.log_probability for p in pronunciations])

@@ -11,19 +11,16 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    import os
-
     from htkadapt.commands.data import load_data
-    from htkadapt.commands.output import check_folder
-    from tracking.archive import Archive, save_archive
+    from htkadapt.commands.output import check_outputs, save_files
+    from tracking.archive import Archive, format_archive
 
-    check_folder(folder := os.path.dirname(options.output) or ".")
+    check_outputs(options, [options.output])
     data = load_data(options)
     evidence = data.observe()
-    os.makedirs(folder, exist_ok=True)
-    save_archive(
-        options.output,
-        Archive(evidence, data.entries, data.turns(evidence.segments.frames.tolist()), data.period),
+    turns = data.turns(evidence.segments.frames.tolist())
+    save_files(
+        {options.output: format_archive(Archive(evidence, data.entries, turns, data.period))}
     )
     print(
         f"{len(evidence)} segments, {evidence.segments.frames.sum()} frames, are in {options.output}"

@@ -92,7 +92,13 @@ def add_inputs(add: Adder) -> None:
         help="one that an RTTM list names (default: beside the list)",
         **MANY,
     )
-    add("-t", dest="beam", metavar="BEAM", type=amount, help="prune the alignment (default: no)")
+    add(
+        "-t",
+        dest="beam",
+        metavar="BEAM",
+        type=amount,
+        help="leave out what does not fit within this beam",
+    )
     add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
 
 

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections import Counter
 
 from gmm import AcousticModel, Batch, Utterance
+from gmm.failures import UnalignableError
 from gmm.parallel import ordered_map, thread_count
 from gmm.utterances import load_features
 from htkadapt.commands.listing import Listed, read_segments
@@ -28,12 +29,13 @@ def check_set(options: Namespace, config: Config) -> tuple[str, list[str]]:
         transcriber = Transcriber(options, config, finder.models) if options.dictionary else None
     labelled = options.mlfs or options.label_folder or options.dictionary
     store = load_labels(config, options.mlfs, options.label_folder)
+    vocabulary = transcriber.dictionary if transcriber else model.source.logical if model else {}
     shapes = Counter[str]()
 
     def check(segment: Listed) -> tuple[int, list[str]]:
         entry, found, labels = segment.entry, [], None
         try:
-            labels = segment.transcript(store) if labelled else None
+            labels = segment.transcript(store, vocabulary) if labelled else None
         except HTKError as problem:
             found.append(str(problem))
         try:
@@ -45,10 +47,10 @@ def check_set(options: Namespace, config: Config) -> tuple[str, list[str]]:
             frames = len(load_features(model, utterance))
             if labels is not None:
                 utterance = transcriber.convert(model, utterance) if transcriber else utterance
-                if frames < (least := Batch.load(model, [utterance]).graphs.shortest(0)):
-                    found.append(
-                        f"{entry.logical} has {frames} frames, but its labels need {least:.0f}"
-                    )
+                if obstacle := Batch.load(model, [utterance]).graphs.obstacle(0, frames):
+                    raise UnalignableError(obstacle)
+        except UnalignableError as cause:
+            return frames, [*found, f"{entry.logical}: {cause}"]
         except HTKError as problem:
             return 0, [*found, str(problem)]
         return frames, found

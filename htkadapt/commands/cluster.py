@@ -53,11 +53,12 @@ def _from_segments(options: Namespace) -> "Clustered":
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.output import emit
+    from htkadapt.commands.output import check_outputs, emit
     from htkio import HTKError
     from tracking.merit import cluster_names
     from tracking.tables import format_table
 
+    check_outputs(options, [options.output, options.tree])
     names, labels, tree = (_from_matrix if options.distances else _from_segments)(options)
     others = {}
     if options.tree:

@@ -1,15 +1,16 @@
 """Loading what the DATA arguments name."""
 
-import math
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache, cached_property, lru_cache, partial
+from itertools import compress
 from typing import TypeVar
 
 import mllr
 from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
 from gmm.mixtures import SPEECH, as_mixture, sample_frames, train_mixture
 from htkadapt.commands.listing import Listed, read_segments, with_usual_coding
+from htkadapt.commands.output import save_files
 from htkadapt.inputs import (
     estimate_frames,
     feature_loader,
@@ -19,14 +20,15 @@ from htkadapt.inputs import (
     transform_name,
 )
 from htkadapt.progress import progress
-from htkio import Config, HTKError, ModelSet, ScriptEntry, write_models
+from htkio import Config, HTKError, ModelSet, ScriptEntry
 from htkio.audio import SECOND
 from htkio.config import Setting
 from htkio.features import load_alike
+from htkio.mmf import format_models
 from mllr.recipe import Recipe
 from tracking.evidence import Evidence, observe
 from tracking.tables import segment_names
-from tracking.timeline import Turn, locate
+from tracking.timeline import Turn, locate, tell_recordings_apart
 
 Result = TypeVar("Result")
 
@@ -49,13 +51,15 @@ class Data:
         if not options.mmfs and not options.stats:
             self.config = with_usual_coding(self.config, [entry.path for entry in self.entries])
         self.loader = feature_loader(self.config)
+        self.left_out: list[str] = []
+        """The names of segments that could not be aligned, and are no longer in the lists above."""
         self.trained: ModelSet | None = None
         """The mixture, once one has been trained for want of models."""
 
     @cached_property
     def period(self) -> float:
         """Seconds between frames."""
-        _, period, is_audio = self.loader.reader.extent(self.entries[0].path)
+        _, period, is_audio, _ = self.loader.reader.extent(self.entries[0].path)
         return ((is_audio and self.loader.coder.front.targetrate) or period) / SECOND
 
     @cached_property
@@ -75,7 +79,7 @@ class Data:
             frames, options.components, self.loader.load(self.entries[0]).kind, self.backend
         )
         if options.save_model:
-            write_models(options.save_model, self.trained)
+            save_files({options.save_model: format_models(self.trained)})
         return self.trained
 
     @cached_property
@@ -92,10 +96,23 @@ class Data:
 
     def turns(self, frames: Sequence[int]) -> list[Turn]:
         extent, turns = cache(self.loader.reader.extent), []
+        true_period = cache(self.loader.seconds_per_frame)
         for (entry, recording, _), name, count in zip(self.listed, self.names, frames, strict=True):
-            row = extent(entry.path).period / SECOND if entry.frames else self.period
-            turns.append(locate(entry, name, count, self.period, row, recording))
-        return turns
+            own = extent(entry.path)
+            period = true_period(entry.path) if own.is_audio else own.period / SECOND
+            turn = locate(entry, name, count, period, own.period / SECOND, recording)
+            if own.channels > 1 and not entry.channel:
+                turn = turn._replace(channel=str(self.loader.reader.channel or 1))
+            turns.append(turn)
+        return tell_recordings_apart(self.entries, turns)
+
+    def _leave_out(self, positions: Sequence[int]) -> None:
+        gone = set(positions)
+        kept = [at not in gone for at in range(len(self.names))]
+        self.left_out += [self.names[at] for at in positions]
+        self.names = list(compress(self.names, kept))
+        self.listed = list(compress(self.listed, kept))
+        self.entries = list(compress(self.entries, kept))
 
     def _recipe(self, adapter: mllr.Adapter) -> Recipe:
         """The arguments override the configuration, which overrides our defaults."""
@@ -120,16 +137,21 @@ class Data:
         config = Config([*self.config.settings, *settings])
         return Recipe.from_config(config, adapter.classes, tuple(KINDS.values()), like_herest=False)
 
-    def _transcripts(self) -> list[Sequence[str]] | None:
+    def _transcripts(self, vocabulary: Container[str]) -> list[Sequence[str]] | None:
         options = self.options
         if not (options.mlfs or options.label_folder or options.dictionary):
             return None
         store = load_labels(self.config, options.mlfs, options.label_folder)
-        return [segment.transcript(store) for segment in self.listed]
+        return [segment.transcript(store, vocabulary) for segment in self.listed]
 
     def _run(self, gather: Callable[..., Result]) -> Result:
-        options, adapter, transcripts = self.options, self.adapter, self._transcripts()
-        recipe = self._recipe(adapter)
+        options, adapter = self.options, self.adapter
+        recipe, models, transcriber = self._recipe(adapter), adapter.model.source, None
+        if options.dictionary:
+            from htkadapt.commands.transcribing import Transcriber
+
+            transcriber = Transcriber(options, self.config, models)
+        transcripts = self._transcripts(transcriber.dictionary if transcriber else models.logical)
 
         @lru_cache(maxsize=16)
         def under(transform: str | None) -> AcousticModel:
@@ -143,12 +165,9 @@ class Data:
         utterances = [
             Utterance(e.logical, partial(self.loader.load, e), labels) for e, labels in rows
         ]
-        if options.dictionary:
-            from htkadapt.commands.transcribing import Transcriber
-
-            utterances = Transcriber(options, self.config, adapter.model.source).convert_all(
-                aligning, utterances
-            )
+        if transcriber:
+            utterances, left_out = transcriber.convert_all(aligning, utterances)
+            self._leave_out(left_out)
         with progress("aligning", len(utterances)) as advance:
             return gather(
                 under(None),
@@ -158,15 +177,19 @@ class Data:
                 min_frames=recipe.min_frames,
                 aligning=aligning,
                 backend=self.backend,
-                pruning=Pruning(options.beam or math.inf),
+                pruning=Pruning.of([options.beam or 0]),
                 on_progress=advance,
             )
 
     def accumulate(self) -> mllr.Segments:
-        return self._run(mllr.accumulate)
+        segments = self._run(mllr.accumulate)
+        self._leave_out(segments.left_out)
+        return segments
 
     def observe(self) -> Evidence:
-        return self._run(observe)
+        evidence = self._run(observe)
+        self._leave_out(evidence.segments.left_out)
+        return evidence
 
 
 def load_data(options: Namespace, also: Sequence[ScriptEntry] = ()) -> Data:

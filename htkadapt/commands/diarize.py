@@ -42,20 +42,22 @@ def run(options: Namespace) -> None:
     from gmm import AcousticModel, get_backend
     from gmm.mixtures import as_mixture
     from htkadapt.commands.choices import limits_of
-    from htkadapt.commands.output import check_folder, save
+    from htkadapt.commands.output import check_outputs, in_folder, save, save_files
     from htkadapt.commands.recordings import Recordings
     from htkadapt.inputs import load_models
     from htkadapt.progress import progress
-    from htkio import write_models
     from htkio.errors import some_of, warn
     from htkio.lists import format_script
+    from htkio.mmf import format_models
     from mllr import Adapter
     from tracking.diarization import diarize
     from tracking.reports.page import tracking_report
-    from tracking.timeline import format_rttm, join_turns
+    from tracking.rttm import format_rttm
+    from tracking.timeline import join_turns
 
-    check_folder(options.output)
     files = Recordings(options)
+    names = [*(f"{name}.rttm" for name in files.names), "segments.scp", "report.html"]
+    check_outputs(options, in_folder(options.output, names))
     given = None
     if options.mmfs:
         finder = load_models(files.config, options.mmfs, None)
@@ -86,7 +88,7 @@ def run(options: Namespace) -> None:
         "report.html": tracking_report(title, evidence, result, [e.name for e in entries], turns),
     }
     if options.save_model and not given:
-        write_models(options.save_model, model.source)
+        save_files({options.save_model: format_models(model.source)})
     save(options.output, outputs)
     if silent := sorted(set(files.names) - {turn.recording for turn in turns}):
         warn(f"there is no speech in {some_of(silent)}")

@@ -14,9 +14,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from htkadapt.commands.choices import sources_and_recipe
-    from htkadapt.commands.output import emit
+    from htkadapt.commands.output import check_outputs, emit
     from tracking.tables import format_distances
 
+    check_outputs(options, [options.output])
     sources, recipe, _ = sources_and_recipe(options)
     distances = recipe.measure(sources.points(recipe.representation, recipe.coefficients))
     emit(options.output, format_distances(sources.names, distances))

@@ -16,11 +16,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from htkadapt.commands.data import load_data
+    from htkadapt.commands.output import check_outputs
     from tracking import Merit, read_clustering
 
+    check_outputs(options, [])
     data = load_data(options)
-    clusterings = [read_clustering(path, data.names) for path in options.clusterings]
     merit = Merit(data.accumulate())
+    clusterings = [read_clustering(path, data.names, data.left_out) for path in options.clusterings]
     merit.warn_of_identities(data.names)
     rows = [
         {"name": path, "clusters": len(set(clusters)), "fom": fom}

@@ -2,6 +2,7 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from itertools import compress
 from typing import Any
 
 from htkadapt.commands.arguments import MANY, add_data, amount
@@ -72,27 +73,33 @@ def run(options: Namespace) -> None:
 
     from htkadapt.commands.choices import measured_sources
     from htkadapt.commands.data import load_data
+    from htkadapt.commands.output import check_outputs
     from htkadapt.progress import progress
     from htkio import HTKError, read_script
     from tracking.distances import canonical
     from tracking.identification import every_third, identify, truth_from_names, truth_from_table
 
+    check_outputs(options, [])
     tests = read_script(options.tests) if options.tests else []
     data = load_data(options, also=tests)
     count = len(data.names)
     is_test = np.arange(count) >= count - len(tests) if tests else every_third(count)
     if not is_test.any():
         raise HTKError(5051, "every third segment is a test, so there must be at least three")
-    truth = (
-        truth_from_table(options.truth, data.names)
-        if options.truth
-        else truth_from_names(data.names)
-    )
+    tested = set(compress(data.names, is_test))
     distances = [canonical(name) for name in options.distance]
     representations = options.representation or (
         _USUAL if options.mmfs or options.stats else _OF_FEATURES[:1]
     )
     sources = measured_sources(data, not set(representations) <= set(_OF_FEATURES))
+    is_test = np.array([name in tested for name in data.names])
+    if is_test.all() or not is_test.any():
+        raise HTKError(5051, "there must be at least one reference and one test")
+    if options.truth:
+        truth = truth_from_table(options.truth, data.names)
+    else:
+        turns = data.turns(sources.frames.tolist())
+        truth = truth_from_names(data.names, [turn.recording for turn in turns])
     sources.prior_frames = options.prior
     rows = []
     with progress("comparing", len(representations)) as advance:

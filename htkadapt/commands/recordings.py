@@ -1,6 +1,7 @@
 """The files that `diarize` is given, and the way back from their frames to times."""
 
 from argparse import Namespace
+from collections import Counter
 from functools import partial
 
 from gmm.parallel import ordered_map, thread_count
@@ -11,6 +12,7 @@ from htkio.audio import SECOND
 from htkio.corpora import entry_between
 from htkio.files import stem
 from tracking.diarization import Recording, Segment
+from tracking.rttm import rttm_name
 from tracking.timeline import Turn, broadcast_name
 
 _LEAST_VARIATION = 0.1
@@ -21,8 +23,10 @@ class Recordings:
     def __init__(self, options: Namespace) -> None:
         self.paths: list[str] = options.recordings
         self.names = list(map(stem, self.paths))
-        if repeated := [name for name in self.names if self.names.count(name) > 1]:
-            raise HTKError(5020, f"two of the recordings would both give {repeated[0]}.rttm")
+        if repeated := [
+            name for name, uses in Counter(map(rttm_name, self.names)).items() if uses > 1
+        ]:
+            raise HTKError(5020, f"two of the recordings would both be called {repeated[0]}")
         given = load_config(options.configs)
         self.config = given if options.mmfs else with_usual_coding(given, self.paths)
         self._least = _LEAST_VARIATION * (self.config is not given)
@@ -35,6 +39,7 @@ class Recordings:
             )
         self._loader.coder.mapper = partial(ordered_map, threads=thread_count())
         self._extents = list(map(self._loader.reader.extent, self.paths))
+        self._periods = list(map(self._loader.seconds_per_frame, self.paths))
 
     def load(self, models: ModelSet | None) -> list[Recording]:
         loaded = [self._loader.load(ScriptEntry(path, path), models) for path in self.paths]
@@ -50,15 +55,17 @@ class Recordings:
         return [Recording(own.values, self._least) for own in loaded]
 
     def turn(self, segment: Segment, speaker: str) -> Turn:
-        """Audio's frames are a whole number of samples apart, which need not be TARGETRATE."""
-        _, period, is_audio = self._extents[segment.recording]
-        if is_audio:
-            period = self._loader.reader.period or period
-            period *= self._loader.coder.front.framing(period)[1]
-        start, end = (frame * period / SECOND for frame in segment[1:])
-        return Turn(self.names[segment.recording], start, end, speaker)
+        period = self._periods[segment.recording]
+        channel = str(self._channel(segment.recording) or 1)
+        name = self.names[segment.recording]
+        return Turn(name, segment.start * period, segment.end * period, speaker, channel)
+
+    def _channel(self, recording: int) -> int | None:
+        return self._loader.reader.channel if self._extents[recording].channels > 1 else None
 
     def entry(self, segment: Segment, turn: Turn) -> ScriptEntry:
         name = broadcast_name(turn.recording, turn.speaker, segment.start, segment.end)
         at = segment.recording
-        return entry_between(name, self.paths[at], self._extents[at], turn.start, turn.end)
+        return entry_between(
+            name, self.paths[at], self._extents[at], turn.start, turn.end, self._channel(at)
+        )

@@ -31,13 +31,14 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     import os
 
-    from htkadapt.commands.output import save
+    from htkadapt.commands.output import check_outputs, save
     from htkadapt.inputs import load_config
     from htkio import read_models
     from htkio.accumulators import read_occupancies
     from htkio.mmf import format_records
     from mllr.trees import build_tree
 
+    check_outputs(options, [f"{options.output}.base", f"{options.output}.tree"])
     models = read_models(
         options.mmfs, options.hmm_list, order=load_config(options.configs).read_order
     )

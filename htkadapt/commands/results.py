@@ -2,34 +2,39 @@
 
 import json
 import os
-import re
+from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from htkadapt.commands.data import Data
-from htkadapt.commands.output import save
+from htkadapt.commands.output import check_outputs, in_folder, is_input, matching, save
+from htkio.ledger import is_ours
 from htkio.lists import format_script
 from htkio.mmf import format_models, format_records
 from tracking import Evidence, Tracking
 from tracking.reports.page import tracking_report
+from tracking.rttm import format_rttm
 from tracking.tables import format_table
-from tracking.timeline import Turn, format_rttm
+from tracking.timeline import Turn
 
 _EXTENSIONS = {"CMLLR": "cmllr", "MLLRMEAN": "mllr"}
+_TRANSFORMS, _MIXTURE = r"c\d{3,}\.c?mllr", "mixture.mmf"
 
 
-def _earlier_transforms(folder: str) -> set[str]:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        listed = json.loads(Path(folder, "summary.json").read_bytes())["transforms"]
-        return {name for name in listed if re.fullmatch(r"c\d+\.c?mllr", name)}
-    return set()
+def check_results(options: Namespace) -> None:
+    names = ["clusters.tsv", "clusters.scp", "clusters.rttm", "report.html", "summary.json"]
+    paths = in_folder(options.output, names) + matching(options.output, _TRANSFORMS)
+    mixture = os.path.join(options.output, _MIXTURE)
+    is_trained = not (options.mmfs or options.stats)
+    if is_trained and os.path.realpath(mixture) != os.path.realpath(options.save_model or ""):
+        paths.append(mixture)
+    check_outputs(options, paths)
 
 
 def save_tracking(
     folder: str, data: Data, evidence: Evidence, result: Tracking, turns: Sequence[Turn]
 ) -> None:
-    """Replaces an earlier run's results, so that none of its transforms passes for this run's."""
+    """Replaces an earlier run's results, so that none of its files passes for this run's."""
     merit = evidence.merit
     turns = [turn._replace(speaker=name) for turn, name in zip(turns, result.clusters, strict=True)]
     title = ", ".join(
@@ -54,12 +59,15 @@ def save_tracking(
     }
     pairs = sorted(zip(result.clusters, data.entries, strict=True), key=lambda pair: pair[0])
     script = (entry._replace(logical=f"{cluster}/{entry.logical}") for cluster, entry in pairs)
-    stale = _earlier_transforms(folder) - transforms.keys()
+    stale = set(matching(folder, _TRANSFORMS)) - set(in_folder(folder, transforms))
+    mixture = os.path.join(folder, _MIXTURE)
+    if not data.trained and is_ours(mixture) and not is_input(data.options, mixture):
+        stale.add(mixture)
     save(
         folder,
         {
             **{name: format_records({name: record}) for name, record in transforms.items()},
-            **({"mixture.mmf": format_models(data.trained)} if data.trained else {}),
+            **({_MIXTURE: format_models(data.trained)} if data.trained else {}),
             "clusters.tsv": format_table(zip(data.names, result.clusters, strict=True)),
             "clusters.scp": format_script(script),
             "clusters.rttm": format_rttm(turns),
@@ -67,5 +75,5 @@ def save_tracking(
             "summary.json": json.dumps(summary, indent=2) + "\n",
         },
     )
-    for name in stale:
-        Path(folder, name).unlink(missing_ok=True)
+    for path in stale:
+        Path(path).unlink(missing_ok=True)

@@ -35,8 +35,8 @@ def _rates(score: "Score") -> dict[str, float]:
 
 
 def run(options: Namespace) -> None:
+    from tracking.rttm import read_rttm, read_uem
     from tracking.scoring import Score, score_recordings
-    from tracking.timeline import read_rttm, read_uem
 
     regions = read_uem(options.uem) if options.uem else None
     scores = score_recordings(
@@ -45,6 +45,7 @@ def run(options: Namespace) -> None:
         regions,
         options.collar,
         options.skip_overlap,
+        options.uem,
     )
     total = Score.total(list(scores.values()))
     if options.json:

@@ -14,13 +14,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from htkadapt.commands.data import load_data
-    from htkadapt.commands.output import check_folder, save
+    from htkadapt.commands.output import check_outputs, in_folder, save
     from htkadapt.progress import progress
     from tracking.reports.sweep_chart import sweep_chart
     from tracking.sweeping import sweep
     from tracking.tables import format_table
 
-    check_folder(options.output)
+    check_outputs(options, in_folder(options.output, ["sweep.tsv", "sweep.svg"]))
     data = load_data(options)
     evidence = data.observe()
     merit = evidence.merit

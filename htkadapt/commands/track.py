@@ -41,8 +41,7 @@ def run(options: Namespace) -> None:
 
 def track_data(data: "Data") -> None:
     from htkadapt.commands.choices import limits_of, recipe_settings
-    from htkadapt.commands.output import check_folder
-    from htkadapt.commands.results import save_tracking
+    from htkadapt.commands.results import check_results, save_tracking
     from htkadapt.progress import progress
     from htkio import HTKError
     from tracking import Recipe, track
@@ -55,7 +54,7 @@ def track_data(data: "Data") -> None:
     if options.method and options.goal:
         raise HTKError(5020, "give either --goal or --method")
     limits.counts(len(data.names))
-    check_folder(options.output)
+    check_results(options)
     evidence = data.observe()
     merit, frames = evidence.merit, evidence.segments.frames
     merit.warn_of_identities(data.names)

@@ -1,16 +1,16 @@
 """Model-level transcriptions from words, for --dict."""
 
-import math
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from gmm import AcousticModel, Utterance
+from gmm import AcousticModel, Pruning, Utterance
+from gmm.failures import UnalignableError, report_left_out
 from gmm.parallel import ordered_map, thread_count
 from gmm.passes import Aligning
 from gmm.utterances import load_features
 from gmm.viterbi import Expansion, Lexicon, WordAligner
 from htkadapt.progress import progress
-from htkio import Config, HTKError, ModelSet
+from htkio import Config, ModelSet
 from htkio.config import Setting
 from htkio.dictionaries import Dictionary
 
@@ -25,13 +25,13 @@ def _silence_words(dictionary: Dictionary) -> Iterator[str]:
 
 class Transcriber:
     def __init__(self, options: Namespace, config: Config, models: ModelSet) -> None:
-        dictionary = Dictionary(options.dictionary)
+        self.dictionary = dictionary = Dictionary(options.dictionary)
         expansion = Expansion.from_config(
             Config([Setting("", "ALLOWXWRDEXP", "T"), *config.settings])
         )
-        self.aligner = WordAligner(
-            Lexicon(dictionary, models.logical, expansion), options.beam or math.inf
-        )
+        pruning = Pruning.of([options.beam or 0])
+        lexicon = Lexicon(dictionary, models.logical, expansion)
+        self.aligner = WordAligner(lexicon, pruning.beam, limit=pruning.limit)
         given = options.boundary
         self.silences = list(_silence_words(dictionary)) if given is None else given.split()
         self.names = {hmm: name for name, hmm in models.logical.items()}
@@ -43,21 +43,30 @@ class Transcriber:
             [] if set(end) & set(silences) else silences[:1] for end in (words[:1], words[-1:])
         )
         features = load_features(model, utterance)
-        aligned = self.aligner.align(
-            model, features, words and before + words + after, utterance.name
-        )
-        if aligned is None:
-            raise HTKError(
-                7324, f"cannot align {utterance.name}: it has too few frames for its words"
-            )
+        words = words and before + words + after
+        aligned = self.aligner.align_or_raise(model, features, words, utterance.name)
         return utterance._replace(labels=[self.names[hmm] for hmm in aligned.hmms])
 
-    def convert_all(self, aligning: Aligning, utterances: Sequence[Utterance]) -> list[Utterance]:
-        converted = []
+    def convert_all(
+        self, aligning: Aligning, utterances: Sequence[Utterance]
+    ) -> tuple[list[Utterance], list[int]]:
+        """Also returns the positions of those that are left out."""
+
+        def attempt(utterance: Utterance) -> Utterance | str:
+            try:
+                return self.convert(aligning(utterance), utterance)
+            except UnalignableError as cause:
+                return str(cause)
+
+        converted, causes = [], {}
         with progress("aligning words", len(utterances)) as advance:
-            for done in ordered_map(
-                lambda u: self.convert(aligning(u), u), utterances, thread_count()
-            ):
-                converted.append(done)
+            for at, done in enumerate(ordered_map(attempt, utterances, thread_count())):
+                if isinstance(done, str):
+                    causes[at] = done
+                else:
+                    converted.append(done)
                 advance(1)
-        return converted
+        report_left_out(
+            [(utterances[at].name, cause) for at, cause in causes.items()], len(converted)
+        )
+        return converted, list(causes)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 from gmm import Alignment, Batch
 from gmm.passes import Pass, Work
+from htkadapt.htk.adaptation_trace import print_trace
 from htkadapt.htk.alignment import Aligner
 from htkadapt.htk.tool import Tool
 from htkadapt.inputs import transform_name
 from htkio import AdaptationTransform, HTKError, ScriptEntry, apply_mask
 from htkio.errors import warn
-from htkio.files import write_together
 from htkio.mmf import format_records
 from htkio.saving import Saving
 from mllr.applying import as_model_set
@@ -69,7 +69,8 @@ def estimate_transforms(tool: Tool, aligner: Aligner, files: Sequence[str]) -> N
         aligner.adapter,
         tool.config.write_order,
     )
-    binary, distinct = settings.flag("SAVEBINARY"), settings.flag("KEEPXFORMDISTINCT", True)
+    binary = tool.config.module("HMODEL", "HADAPT").flag("SAVEBINARY")
+    distinct = settings.flag("KEEPXFORMDISTINCT", True)
     saving = (
         Saving.from_config(tool.config, folder, "B" in tool.line)
         if settings.flag("SAVESPKRMODELS")
@@ -83,9 +84,10 @@ def estimate_transforms(tool: Tool, aligner: Aligner, files: Sequence[str]) -> N
 
     def outputs() -> Iterator[tuple[str, bytes]]:
         together = []
-        for name, transform in estimate_speakers(
-            (run for _, runs in batches for run in runs), Counter(names), recipe
-        ):
+        runs = (run for _, some in batches for run in some)
+        for count, found in enumerate(estimate_speakers(runs, Counter(names), recipe), 1):
+            print_trace(settings.integer("TRACE", 0), count, found, recipe.classes)
+            name, transform = found.speaker, found.record
             oldest = (
                 transform.parent if isinstance(transform.parent, AdaptationTransform) else transform
             )
@@ -102,5 +104,5 @@ def estimate_transforms(tool: Tool, aligner: Aligner, files: Sequence[str]) -> N
         if together:
             yield os.path.join(folder, tool.line.get("z", "TMF")), b"".join(together)
 
-    write_together(outputs())
+    tool.save(outputs())
     tool.say(f"{aligner.summary} ({aligner.frames} frames)")

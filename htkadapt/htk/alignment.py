@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Any
 
 from gmm import AcousticModel, Pruning, get_backend, read_utterances
-from gmm.passes import Outcome, Pass, plan
+from gmm.passes import Outcome, Pass, plan, reporting
+from htkadapt.htk.adaptation_trace import SPEAKERS
 from htkadapt.htk.tool import Tool
 from htkadapt.inputs import estimate_frames, feature_loader, load_models, transform_name
 from htkio import HTKError, MacroFinder, ModelSet, ScriptEntry
@@ -54,16 +55,17 @@ class Aligner:
             raise HTKError(line.error, "only one -J can give an extension")
         self.mask: str = line.get("h", "*.%%%")
         self.backend = get_backend(frames=lambda: estimate_frames(files, tool.config))
-        self.beam: float = line.get("t", settings.number("PRUNEINIT", 0))
+        configured = [settings.number(f"PRUNE{name}", 0) for name in ("INIT", "INC", "LIM")]
+        self.beams = line.uses.get("t", [configured if configured[1] else configured[:1]])[-1]
         threshold = line.get("c", settings.number("MINFORPROB", 10))
-        if self.beam < 0 or threshold < 0:
+        if min(*self.beams, threshold) < 0:
             raise HTKError(line.error, "the thresholds of -t and -c cannot be negative")
-        self.pruning = Pruning(self.beam or math.inf, math.exp(-threshold))
+        self.pruning = Pruning.of(self.beams)._replace(least_posterior=math.exp(-threshold))
         self.frames, self.log_likelihood = 0, 0.0
 
     def announce_pruning(self) -> None:
-        beams = [f"{value:.1f}" for value in self.tool.line.uses.get("t", [[self.beam]])[-1]]
-        print(f"Pruning-On[{' '.join(beams)}]" if self.beam else "Pruning-Off")
+        beams = " ".join(f"{value:.1f}" for value in self.beams)
+        print(f"Pruning-On[{beams}]" if self.beams[0] else "Pruning-Off")
 
     def input_of(self, file: str) -> str | None:
         if "a" not in self.tool.line:
@@ -109,6 +111,8 @@ class Aligner:
                 == self.adapter.finder.path(own, tool.line.get("E"))
             ):
                 folder = tool.line.get("E")  # the same file, so it is read and applied once
+            if own and tool.config.module("HADAPT").integer("TRACE", 0) & SPEAKERS:
+                print(f"Using input transform {os.path.splitext(own)[0]}")
             model = adapt(own, folder)
             guiding = guide(own and rename(own, extension=guide_extension)) if guide else None
             if (
@@ -124,20 +128,20 @@ class Aligner:
 
         loader = feature_loader(tool.config, "HPARM1" if "r" in tool.line else "HPARM")
         work = plan(
-            read_utterances(entries, loader, labels),
+            read_utterances(entries, loader, labels, base.source.logical),
             self.backend,
             setting,
             key=lambda utterance: (self.input_of(utterance.name), self.parent_of(utterance.name)),
         )
-        skipped = []
-        for outcomes, reduced in self.backend.run(job._replace(pruning=self.pruning), work):
+        results = self.backend.run(job._replace(pruning=self.pruning), work)
+        for outcomes, reduced in reporting(results):
             for outcome in outcomes:
                 if tool.trace:
                     data, label = map(
                         os.path.basename, (outcome.name, labels.label_path(outcome.name))
                     )
                     print(f" Processing Data: {data}; Label {label}")
-                if outcome.aligned:
+                if not outcome.failure:
                     self.frames += outcome.frames
                     self.log_likelihood += outcome.log_likelihood
                     tool.say(
@@ -145,20 +149,15 @@ class Aligner:
                     )
                 else:
                     self._report_skip(outcome)
-                    skipped.append(f"\n    {outcome.name}: {outcome.failure}")
             yield outcomes, reduced
-        if not self.frames:
-            raise HTKError(7324, f"no utterance could be aligned:{''.join(skipped[:10])}")
         if implied:
             warn(
                 "-a gave transforms of the features, so the models are trained on "
                 "transformed features, as with -E"
             )
-        if skipped:
-            warn(f"skipped {len(skipped)} of the utterances:{''.join(skipped)}")
 
     def _report_skip(self, outcome: Outcome) -> None:
-        if outcome.too_short:
+        if outcome.frames < outcome.shortest:
             self.tool.say(
                 f" Unable to traverse {outcome.shortest:.0f} states in {outcome.frames} frames"
             )

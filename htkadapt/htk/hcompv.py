@@ -147,7 +147,7 @@ def _initialise_model(tool: Tool) -> None:
     outputs = list(saving.files(new))
     if "f" in line:
         outputs.append((rename("vFloors", folder), _floors(models, line.get("f") * variances)))
-    write_together(outputs)
+    tool.save(outputs)
     tool.say(f"Output written to directory {folder or 'current'}")
     if "f" in line:
         tool.say(f"Var floor macros output to file {outputs[-1][0]}")

@@ -13,7 +13,8 @@ from htkadapt.htk.tool import Tool
 from htkadapt.inputs import feature_loader
 from htkio import HTKError, Parameters, ScriptEntry
 from htkio.audio import format_audio
-from htkio.files import write_atomically
+from htkio.files import write_together
+from htkio.filters import filter_output
 from htkio.parameters import format_parameters
 
 SWITCHES = {
@@ -91,21 +92,27 @@ def run(words: Sequence[str]) -> None:
     if len(jobs) < 2 * threads:
         loader.coder.mapper = partial(ordered_map, threads=threads)
 
-    def convert(job: Job) -> bytes:
+    filters = tool.config.module("HSHELL")
+
+    def convert(job: Job) -> tuple[bytes, bool]:
+        """The target's content, and whether that is a waveform."""
         sources, target = job
         parts = [_cut(tool, loader.load(ScriptEntry.parse(name)), name) for name in sources]
         values, kind, period = joined = _join(parts, sources)
         if container == "HTK":
             stored = kind._replace(qualifiers=kind.qualifiers.union(storage))
+            saved = Parameters(values, stored, int(period))
             return format_parameters(
-                Parameters(values, stored, int(period)), target, tool.config.write_order
-            )
+                saved, target, tool.config.write_order
+            ), kind.base == "WAVEFORM"
         if kind.base != "WAVEFORM":
             raise HTKError(1019, f"{target} would be {kind}, which only the HTK format can hold")
-        return format_audio(joined, container)
+        return format_audio(joined, container), True
 
     def copy(job: Job) -> str:
-        write_atomically(job[1], convert(job))
+        target, (content, is_waveform) = job[1], convert(job)
+        command = filters.text("HWAVEOFILTER" if is_waveform else "HPARMOFILTER")
+        write_together(filter_output(command, target, content) if command else [(target, content)])
         return f"{' + '.join(job[0])} -> {job[1]} "
 
     # A later job may read an earlier one's target, which must then be written first.

@@ -21,7 +21,7 @@ SWITCHES = {
     "p": Switch("N", "write HERN.acc; with 0, update from such files"),
     "r": Switch("", "files come in pairs: align the first, train on the second"),
     "s": Switch("file", "write the states' occupancies"),
-    "t": Switch("f [f f]", "beam; the increment and limit are not needed"),
+    "t": Switch("f [f f]", "beam, increment and limit; what does not fit within it is left out"),
     "u": Switch("flags", "update any of tmvw; p for MAP, s semi-tied, or a transforms (tmvw)"),
     "v": Switch("f", "variance floor, if there is no varFloor macro (0)"),
     "w": Switch("f", "floor mixture weights at f/100000 (0)"),
@@ -82,6 +82,12 @@ def run(words: Sequence[str]) -> None:
     line, updates = tool.line, _updates(tool)
     if updates[0] == "a" and (clash := {"p", "r"} & line.uses.keys()):
         raise HTKError(_BAD_UPDATE, f"-{clash.pop()} cannot be used with -u a")
+    if "K" in line and "M" not in line and not set(updates) & set("as") and not line.get("p"):
+        raise HTKError(
+            line.error,
+            "-K is for transforms, but without -u a the models would be retrained in place; "
+            "give -u a, or a folder for the models with -M",
+        )
     hmm_list, files = line.take_argument("the name of an HMM list"), line.files()
     finder = load_models(
         tool.config, line.all("H"), hmm_list, line.all("J"), line.get("d", ""), line.get("x")

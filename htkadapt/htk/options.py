@@ -76,7 +76,8 @@ class CommandLine:
                 present = len(rest) > 1 and re.match(r"[-+]?[\d.]+([eE].*)?$", rest[-2]) is not None
             else:  # an optional string is told from a file name by the switch that follows it
                 present = len(rest) > 2 and not _is_switch(rest[-2]) and _is_switch(rest[-3])
-                if len(rest) > 2 and not present and not _is_switch(rest[-2]):
+                ends_options = len(rest) > 2 or (len(rest) == 2 and switch == "-K")
+                if ends_options and not present and not _is_switch(rest[-2]):
                     raise HTKError(
                         self.error, f"{switch} {wanted.values} must be followed by another switch"
                     )

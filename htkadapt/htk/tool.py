@@ -1,13 +1,20 @@
 """What every HTK tool does with the standard switches."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from htkadapt import __version__
 from htkadapt.htk.options import CommandLine, Switch, usage
 from htkadapt.inputs import load_config, load_labels
 from htkio import Config, HTKError, LabelStore
 from htkio.config import Setting
+from htkio.files import encode, write_together
+from htkio.strings import escape_high_bytes
+
+
+def _escaped(content: bytes | str) -> bytes:
+    data = encode(content) if isinstance(content, str) else content
+    return data if b"\0" in data else escape_high_bytes(data)
 
 
 class Tool:
@@ -15,7 +22,7 @@ class Tool:
 
     def __init__(self, name: str, line: CommandLine) -> None:
         self.name, self.line = name, line
-        self.config = load_config(line.all("C"))
+        self.config = load_config(line.all("C"), name)
         if "F" in line:
             given = Setting("HWAVE", "SOURCEFORMAT", line.get("F"), "-F")
             self.config = Config([*self.config.settings, given])
@@ -54,6 +61,12 @@ class Tool:
     def say(self, text: str) -> None:
         if self.trace:
             print(text)
+
+    def save(self, files: Iterable[tuple[str, bytes | str]]) -> None:
+        """Write files together. NONUMESCAPES = F spells the names in text files as HTK does."""
+        if not self.config.module("HSHELL").flag("NONUMESCAPES", True):
+            files = ((path, _escaped(content)) for path, content in files)
+        write_together(files)
 
     def labels(self) -> LabelStore:
         return load_labels(

@@ -21,7 +21,7 @@ from htkio.accumulators import (
     format_occupancies,
 )
 from htkio.errors import some_of, warn
-from htkio.files import write_atomically, write_together
+from htkio.files import write_atomically
 from htkio.models import MIN_WEIGHT
 from htkio.saving import Saving
 
@@ -163,7 +163,7 @@ def train(tool: Tool, aligner: Aligner, files: Sequence[str], updates: str) -> N
     if elements:
         tool.say(f"Total {elements} floored variance elements in {gaussians} different mixes")
     tool.say(f"Saving hmm's to dir {saving.folder or 'Current'}")
-    write_together([*outputs, *saving.files(new)])
+    tool.save([*outputs, *saving.files(new)])
     tool.say(
         f"Reestimation complete - average log prob per frame = {sums.log_likelihood / sums.frames:e}"
     )

@@ -92,11 +92,11 @@ class ModelWriter(TransformWriter):
             out.reals(row)
         return out.content()
 
-    def format(self, macros: Sequence[tuple[str, str, Any]]) -> bytes:
+    def format(self, macros: Sequence[tuple[str, str, Any]], options: bool = True) -> bytes:
         """A file of the options and these macros, each given by its letter, name and value."""
         self.out.parts.clear()
         for letters in (*_BEFORE_OPTIONS, "", *_AFTER_OPTIONS):
-            if not letters and self.models.options.stream_widths:
+            if options and not letters and self.models.options.stream_widths:
                 self._options()
             for macro in sorted(
                 (m for m in macros if m[0] in letters), key=lambda m: htk_order(m[1])

@@ -100,7 +100,7 @@ def diarize(
 
         def resegment(region: Segment) -> list[Segment]:
             path = best_path(voices, frames(region), loop)
-            return list(_cut(region, path.frame[:-1].tolist() if path else []))
+            return list(_cut(region, path.frame[:-1].tolist()))
 
         segments = list(chain.from_iterable(ordered_map(resegment, regions, thread_count())))
         if len(segments) < limits.fewest:
