@@ -32,9 +32,9 @@ def too_short(frames: int, shortest: float) -> str:
     return f"its transcription needs at least {shortest:.0f} frames, and it has {frames}"
 
 
-def does_not_fit(first: int, last: int, limit: float) -> str:
+def does_not_fit(frames: Sequence[int], limit: float) -> str:
     return (
-        f"its transcription does not fit frames {first} to {last}, "
+        f"its transcription does not fit frames {frames[0]} to {frames[1]}, "
         f"and its best path lies outside the beam of {limit:g}"
     )
 

@@ -8,7 +8,7 @@ from htkio.files import decode, encode
 _WORD = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'(?!\S)|((?:[^\s\\]|\\.?)+)""", re.A)
 _DICTIONARY_WORD = re.compile(_WORD.pattern.replace(')"|', r')"(?!\S)|', 1), re.A)
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
-_PLAIN = re.compile(r"[!#-&(-\[\]-~][!-\[\]-~]*")
+_PLAIN = re.compile(r"""(?!["'\ufeff])[^\s\0-\x1f\x7f\\]+""")
 
 
 def is_plain(text: str) -> bool:

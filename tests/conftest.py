@@ -89,6 +89,11 @@ def backend(request):
 
 
 @pytest.fixture
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def show(tmp_path, monkeypatch):
     """A current folder that holds the demo show, its HMM list, a base class and an empty out/."""
     for path in SHOW.iterdir():

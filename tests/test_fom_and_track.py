@@ -116,3 +116,21 @@ def test_folders_tell_apart_segments_of_one_name():
 def test_the_names_need_not_be_the_first_column(tmp_path):
     (tmp_path / "k.csv").write_text("row;Cluster;file\n1;x;a.plp\n2;y;b.plp\n")
     assert read_clustering(tmp_path / "k.csv", ["b", "a"]) == ["y", "x"]
+
+
+def test_a_column_is_chosen_by_its_heading_or_not_at_all(tmp_path):
+    path = tmp_path / "t"
+    path.write_text("segment,start,speaker\na,0,x\nb,5,x\n")
+    assert read_clustering(path, "ab") == ["x", "x"]
+    path.write_text("segment,start,who\na,0,x\nb,5,x\n")
+    with pytest.raises(htkio.HTKError, match="head one `cluster`"):
+        read_clustering(path, "ab")
+
+
+def test_labels_that_look_alike_never_part_in_silence(tmp_path):
+    path = tmp_path / "t"
+    path.write_text("a,Jos\u00e9\nb,Jose\u0301\n")
+    assert read_clustering(path, "ab") == ["José"] * 2
+    path.write_text("a,Anna\nb,anna\n")
+    with pytest.raises(htkio.HTKError, match="Anna and anna"):
+        read_clustering(path, "ab")

@@ -71,7 +71,7 @@ def test_degenerate_data_gives_numbers_or_a_refusal(cli, tmp_path, monkeypatch, 
     assert (done.out or written) if done.status == 0 else (done.err and not written)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, "pipe"])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "pipe"])
 def test_an_interrupted_run_leaves_nothing(cli, show, stop):
     cli(f"{HEREST} phones")  # so that the kernels are compiled
     Path("show.scp").write_text(Path("show.scp").read_text() * 100)

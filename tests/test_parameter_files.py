@@ -106,3 +106,12 @@ def test_conversion_agrees_with_hcopy(htk, tmp_path, source, width, settings):
     htk(f"HCopy -C {tmp_path}/cfg {tmp_path}/a {tmp_path}/b")
     ours = FeatureLoader(htkio.read_config(tmp_path / "cfg")).load(str(tmp_path / "a"))
     np.testing.assert_allclose(ours.values, htkio.read_parameters(tmp_path / "b").values, atol=1e-5)
+
+
+def test_a_header_may_count_numbers_but_is_otherwise_exact(tmp_path):
+    values = np.arange(12, dtype=">f4").reshape(4, 3)
+    (tmp_path / "a").write_bytes(struct.pack(">iihh", 12, 100000, 12, 9) + values.tobytes())
+    assert np.array_equal(htkio.read_parameters(tmp_path / "a").values, values)
+    (tmp_path / "a").write_bytes(struct.pack(">iihh", 12, 100000, 12, 9) + values[:3].tobytes())
+    with pytest.raises(HTKError, match="truncated"):
+        htkio.read_parameters(tmp_path / "a")

@@ -10,6 +10,7 @@ from pyannote.metrics.diarization import (
 from htkio import HTKError, ScriptEntry
 from tracking import read_rttm, score
 from tracking.rttm import format_rttm
+from tracking.scoring import score_recordings
 from tracking.timeline import Turn, locate
 
 
@@ -65,3 +66,35 @@ def test_rttm_round_trip_and_faults(tmp_path):
 def test_where_a_segment_lies(word, expected):
     entry = ScriptEntry.parse(word)
     assert locate(entry, entry.name, 100, 0.01, 0.01)[:3] == expected
+
+
+def rttm(path, *rows):
+    path.write_text("".join(f"SPEAKER {row}\n" for row in rows))
+    return path
+
+
+def test_names_with_spaces(tmp_path):
+    path = rttm(tmp_path / "a", *(f"r 1 {n} 1 <NA> <NA> Guest {n} <NA> <NA>" for n in (1, 2)))
+    assert [turn.speaker for turn in read_rttm(path)] == ["Guest 1", "Guest 2"]
+    with pytest.raises(HTKError, match="line 2: what follows Guest"):
+        read_rttm(rttm(path, *(f"r 1 {n} 1 <NA> <NA> Guest {n} <NA>" for n in (0, 1))))
+    with pytest.raises(HTKError, match="line 1: expected a recording's name with no spaces"):
+        read_rttm(rttm(path, "talk 2 1 0.0 6.0 <NA> <NA> a <NA> <NA>"))
+
+
+@pytest.mark.parametrize(
+    ("region", "more"), [("other 1 0 9", ""), ("r 1 20 30", ""), ("r 1 0 9", "--collar 9")]
+)
+def test_nothing_to_score_is_no_perfect_score(cli, tmp_path, region, more):
+    path = rttm(tmp_path / "a", "r 1 0 4 <NA> <NA> a <NA> <NA>")
+    (tmp_path / "r.uem").write_text(region)
+    done = cli(f"score {path} {path} --uem {tmp_path}/r.uem {more}")
+    assert done.status == 1 and "nothing is left to score" in done.err and "r.uem" in done.err
+
+
+def test_the_sides_of_a_call_are_scored_apart():
+    truth = [Turn("r", 0, 4, "a", "1"), Turn("r", 4, 8, "b", "2")]
+    crossed = [Turn("r", 0, 4, "a", "2"), Turn("r", 4, 8, "b", "1")]
+    assert [own.missed for own in score_recordings(truth, crossed).values()] == [4, 4]
+    mixed = [turn._replace(channel="1") for turn in truth]
+    assert score_recordings(truth, mixed)["r"].der == 0

@@ -1,4 +1,5 @@
 import os
+from fnmatch import fnmatchcase
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 import htkio
 from htkio import HTKError, Label, LabelStore, ScriptEntry
 from htkio.files import decode, write_together
+from htkio.masks import PatternIndex, wildcard
 
 names = st.binary(min_size=1, max_size=6).map(decode) | st.sampled_from(
     ["3:", "naN", "<p:>", "7", ".", "'em", "a b", "///"]
@@ -91,3 +93,61 @@ def test_a_failed_write_changes_nothing(tmp_path):
         write_together([(tmp_path / "a", "new"), (tmp_path / "missing" / "b", "new")])
     assert os.listdir(tmp_path) == ["a"]
     assert (tmp_path / "a").read_text() == "old"
+
+
+@given(st.lists(st.text("ab/*?", min_size=1, max_size=6), max_size=8), st.text("ab/", max_size=6))
+def test_the_index_finds_what_trying_every_pattern_does(patterns, name):
+    expected = [at for at, pattern in enumerate(patterns) if fnmatchcase(name, pattern)]
+    assert sorted(PatternIndex(patterns).matches(name)) == expected
+
+
+def test_a_lookup_among_many_patterns_tries_few():
+    index = PatternIndex([f"*/u{number}.*" for number in range(6000)])
+    wildcard.cache_clear()
+    assert index.matches("x/u5900.lab") == [5900] and wildcard.cache_info().misses == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "THE CAT SAT",
+        "THE CAT",
+        "0 900000 THE CAT\n900000 1900000 SAT",
+        "ODD THE ODDER OTHER",
+        "1 2 3",
+        "THE 1",
+    ],
+)
+def test_words_on_one_line_are_refused_unless_they_are_levels(tmp_path, text):
+    (tmp_path / "a.lab").write_text(text)
+    vocabulary = {"THE", "CAT", "SAT", "1", "2", "3"}
+    with pytest.raises(HTKError, match=r"a\.lab, line 1 has several words"):
+        LabelStore().names(f"{tmp_path}/a.plp", vocabulary)
+    assert LabelStore(level=1).names(f"{tmp_path}/a.plp", vocabulary)
+
+
+def test_an_aligners_levels_are_not_running_text(tmp_path):
+    (tmp_path / "a.rec").write_text(
+        "0 1 sil -1.0 sil\n1 2 a -2.0 a\n2 3 b -1.0 BE\n3 4 e\n4 5 b e\n5 6 e EH\n"
+    )
+    store = LabelStore(fallback="rec")
+    assert store.names(f"{tmp_path}/a.plp", {"sil", "a", "b", "e"}) == ["sil", *"abebe"]
+
+
+@pytest.mark.parametrize("word", ["TWO", "U.S.A", '"TWO"', "</s>"])
+def test_a_stray_full_stop_loses_no_words(tmp_path, word):
+    (tmp_path / "m").write_text(f'#!MLF!#\n"*/a.lab"\nONE\n.\n{word}\nTHREE\n.\n')
+    with pytest.raises(HTKError, match=r"m, line 5: .*stray"):
+        LabelStore([tmp_path / "m"])
+    (tmp_path / "m").write_text('#!MLF!#\n"*/a.lab"\nONE\n.\n.\n"b.txt"\nTWO\n.\n')
+    assert LabelStore([tmp_path / "m"], extension="txt").names("b.plp") == ["TWO"]
+
+
+def test_dictionary_words_may_begin_with_a_bare_quote(tmp_path):
+    (tmp_path / "d").write_text('"QUOTE k w\n"END-QUOTE ["END] e\n"A B" a\n')
+    found = {word: own[0][:2] for word, own in htkio.Dictionary(tmp_path / "d").items()}
+    assert found == {
+        '"QUOTE': (("k", "w"), '"QUOTE'),
+        '"END-QUOTE': (("e",), '"END'),
+        "A B": (("a",), "A B"),
+    }

@@ -172,3 +172,9 @@ def test_fom_takes_words(cli, words):
         json.loads(cli(f"{line} {t}").out) for t in ("-I phones.mlf", "-I words.mlf --dict dict")
     )
     assert spoken["lower"] == pytest.approx(phones["lower"], rel=0.01)
+
+
+def test_a_word_with_no_phones_is_named(cli, words):
+    Path("dict").write_text("LOST\nGAP []\n" + Path("dict").read_text())
+    assert "LOST has no phones (line 1" in cli(f"{HVITE} -b LOST -i a.mlf dict phones").err
+    assert cli(f"{HVITE} -b GAP -i a.mlf dict phones")[::2] == (0, "")

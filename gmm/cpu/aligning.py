@@ -10,7 +10,7 @@ from gmm import failures
 from gmm.arrays import checked_indices
 from gmm.backend import Alignment, Posteriors, Pruning, Target
 from gmm.cpu.beams import UNPRUNED, Attempt, first_beams, most_cells, widen
-from gmm.cpu.fit import reason_to_refuse
+from gmm.cpu.fit import MOST_FOR_MODELS, measure_misfit
 from gmm.cpu.workspace import (
     ALIGNED,
     OUT_OF_ENTRIES,
@@ -131,14 +131,16 @@ class BatchAligner:
         if self.status != TOO_DEEP:
             return None
         first, end = graphs.starts[u : u + 2]
-        return reason_to_refuse(
+        shortfall, *span = measure_misfit(
             self.scorer.densities,
             self.scorer.tracks,
             self.batch.starts[u],
             graphs.state[first:end],
             self.results.path[:frames] - first,
-            self.pruning.limit,
         )
+        if shortfall > MOST_FOR_MODELS:
+            return failures.does_not_fit(span, self.pruning.limit)
+        return None
 
     def _drop(self, u: int) -> None:
         results, starts = self.results, self.batch.graphs.starts

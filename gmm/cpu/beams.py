@@ -1,7 +1,9 @@
 """How a pruned search is known to have found the best path, and how much it may cost.
 
 A beam judges a path by its past alone, so the path that survives proves nothing. But searches from
-the two ends lose different paths, and so agree only where neither has lost the best.
+the two ends lose different paths, so they seldom agree unless neither has lost the best. Where they
+do agree on a worse path, that path fits badly, and so has itself come near the beam's edge. A result
+is confirmed when it passes both tests.
 """
 
 import math
@@ -13,17 +15,20 @@ import numpy as np
 UNPRUNED = 1e20
 AGREEMENT, AGREEMENT_A_FRAME = 2e-3, 4e-6
 """How far rounding alone can part the two searches' log likelihoods."""
+SAFE_DEPTH = 0.4
+"""Of the beam: how far below a frame's best a confirmed path may lie."""
 
 _CELLS, _CELLS_A_FRAME = 1 << 25, 256
-_NARROWEST, _FIRST_IF_LONG, _WIDEST = 200.0, 500.0, 1e7
+_NARROWEST, _FIRST_IF_LONG, _WIDEST = 300.0, 750.0, 1e7
 _GROWTH = 2.5
+_FEWEST_CELLS_A_FRAME = 32
+_WORTH_PRUNING = 12  # times the cells of a failed search, since the next may fail too
 
 
 class Attempt(NamedTuple):
     """One utterance searched from both ends under one beam."""
 
     confirmed: bool
-    """Whether the two searches found a path, and agree."""
     cells: float
     """How many (frame, node) pairs were visited; infinite if they would pass `most_cells`."""
 
@@ -36,7 +41,7 @@ def most_cells(frames: Any, whole: Any) -> Any:
 def first_beams(whole: Any, beam: float) -> Any:
     """With no beam asked for, only trellises too large to search whole are pruned."""
     if beam < math.inf:
-        return np.full(np.shape(whole), min(max(beam, _NARROWEST), UNPRUNED))
+        return np.full(np.shape(whole), min(max(beam, _NARROWEST), UNPRUNED), float)
     return np.where(whole <= _CELLS, UNPRUNED, _FIRST_IF_LONG)
 
 
@@ -48,7 +53,8 @@ def widen(
     while not found.confirmed and found.cells < math.inf and beam < UNPRUNED:
         beam *= _GROWTH
         # An unpruned search needs no second one to confirm it.
-        if beam > _WIDEST or (affordable and 2 * _GROWTH * found.cells > whole):
+        cells = max(found.cells, _FEWEST_CELLS_A_FRAME * frames)
+        if beam > _WIDEST or (affordable and whole < _WORTH_PRUNING * cells):
             beam = UNPRUNED
         found = attempt(beam)
     return found

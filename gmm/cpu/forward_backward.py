@@ -14,7 +14,7 @@ import math
 
 import numpy as np
 
-from gmm.cpu.beams import AGREEMENT, AGREEMENT_A_FRAME, UNPRUNED
+from gmm.cpu.beams import AGREEMENT, AGREEMENT_A_FRAME, SAFE_DEPTH, UNPRUNED
 from gmm.cpu.scoring import ZERO, open_window, prefetch_state, score_mixture, score_state
 from gmm.cpu.workspace import (
     ALIGNED,
@@ -384,7 +384,7 @@ def _search(
     beam: float,
     room: int,
 ) -> tuple[float, float]:
-    """The log likelihood, or NaN if it is not confirmed; and the cells visited."""
+    """The log likelihood, or NaN unless both searches agree on it; and the cells visited."""
     count = frames[1] - frames[0]
     other = total = 0.0
     for reverse in range(beam < UNPRUNED, -1, -1):
@@ -454,7 +454,7 @@ def align(
                 )
         if entry < 0:
             return OUT_OF_ENTRIES
-        if math.isnan(total):
+        if math.isnan(total) or (beams[u] < UNPRUNED and depth > SAFE_DEPTH * beams[u]):
             return UNCONFIRMED
         results.log_likelihoods[u], results.starts[u + 1] = total, entry
         if depth > limit:

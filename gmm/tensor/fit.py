@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gmm.cpu.fit import ALLOWANCE, MOST_MISFIT
+from gmm.cpu.fit import ALLOWANCE, MOST_FOR_MODELS
 
 _MARGIN = 0.9  # rounding may choose another node where two are as likely
 
@@ -25,4 +25,4 @@ def may_not_fit(
     lengths = torch.zeros_like(shortfalls).scatter_add_(1, visit, real_frames.float())
     totals = (sums / lengths.clamp(min=1) - ALLOWANCE).cumsum(dim=1)
     misfits = (totals - totals.cummin(dim=1).values.clamp(max=0)).amax(dim=1)
-    return misfits > _MARGIN * MOST_MISFIT
+    return misfits > _MARGIN * MOST_FOR_MODELS

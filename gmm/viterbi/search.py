@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from gmm import failures
 from gmm.arrays import checked_indices, starts_of
-from gmm.cpu.beams import AGREEMENT, UNPRUNED, Attempt, first_beams, most_cells, widen
-from gmm.cpu.fit import reason_to_refuse
+from gmm.cpu.beams import AGREEMENT, SAFE_DEPTH, UNPRUNED, Attempt, first_beams, most_cells, widen
+from gmm.cpu.fit import MOST_FOR_WORDS, measure_misfit
 from gmm.cpu.workspace import Window
 from gmm.failures import UnalignableError
 from gmm.model import IMPOSSIBLE, AcousticModel, Topology
@@ -135,7 +135,9 @@ class _Search:
             if self.count < 0:
                 return Attempt(False, math.inf if self.count == OUT_OF_ROOM else 0)
             scores.append(self.steps.summary[0])
-        return Attempt(abs(scores[0] - scores[-1]) < AGREEMENT, self.tokens.starts[-1])
+        agree = abs(scores[0] - scores[-1]) < AGREEMENT
+        is_shallow = beam == UNPRUNED or self.steps.summary[1] <= SAFE_DEPTH * beam
+        return Attempt(agree and is_shallow, self.tokens.starts[-1])
 
     def require_enough_frames(self) -> None:
         net, nodes, start, _ = self.forward
@@ -147,12 +149,12 @@ class _Search:
 
     def require_fit(self, limit: float) -> None:
         net, nodes, *_ = self.forward
-        if self.steps.summary[1] > limit and (
-            cause := reason_to_refuse(
-                self.densities, self.tracks, 0, net.state[:nodes], self.steps.occupied, limit
-            )
-        ):
-            raise UnalignableError(cause)
+        if self.steps.summary[1] <= limit:
+            return
+        states, path = net.state[:nodes], self.steps.occupied
+        shortfall, *span = measure_misfit(self.densities, self.tracks, 0, states, path)
+        if shortfall > MOST_FOR_WORDS:
+            raise UnalignableError(failures.does_not_fit(span, limit))
 
     def path(self) -> Path:
         net, chains = self.forward.net, self.chains
