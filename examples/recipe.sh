@@ -5,10 +5,10 @@
 #     recipe.sh LIST PHONE_MLF CONFIG SPEAKER_MASK WORK_FOLDER
 #
 # The configuration must give 39 coefficients of kind PLP_0_D_A, and silence must be labelled sil.
-# BEAM=0 in the environment turns pruning off.
+# BEAM in the environment replaces the pruning switch; if it is empty, nothing is pruned.
 set -euo pipefail
 list=$1 mlf=$2 config=$3 mask=$4 work=$5
-read -ra beam <<<"-t ${BEAM:-250 150 1000}"
+read -ra beam <<<"${BEAM--t 250 150 1000}"
 mkdir -p "$work"/{hmm,transforms}
 models=(-H "$work/hmm/macros" -H "$work/hmm/hmmdefs")
 
