@@ -15,7 +15,7 @@ import mllr
 import tracking
 from benchmarks.synthetic import lengths, make_models, speak
 from gmm import training
-from gmm.arrays import to_numpy
+from gmm.runtime.arrays import to_numpy
 from htkio import HTKError
 
 SHOW = 66  # segments

@@ -20,6 +20,7 @@ import htkio
 from benchmarks.cases import adapt, herest
 from benchmarks.measure import PROGRAM, measure
 from gmm.model import IMPOSSIBLE
+from gmm.utterances import Batch
 
 PREPARE = """gmm-init-mono topology 39 blank tree && gmm-copy --binary=false blank - |
 sed '/<DIMENSION>/,$d' | cat - gaussians | gmm-copy - model && fstcopy ark:graphs.txt ark:graphs"""
@@ -42,15 +43,15 @@ def gaussians(model: gmm.AcousticModel) -> Iterator[str]:
         yield f"<INV_VARS> {numbers(model.precisions[g])} </DiagGMM>\n"
 
 
-def graph(batch: gmm.Batch) -> Iterator[str]:
+def graph(batch: Batch) -> Iterator[str]:
     """Each state is a phone of one state to Kaldi, and costs take its acoustic scale."""
     graphs, first = batch.graphs, batch.graphs.starts[0] - 1
-    for node in np.flatnonzero(graphs.enter > IMPOSSIBLE / 2):
+    for node in np.flatnonzero(graphs.links.enter > IMPOSSIBLE / 2):
         yield f"0 {node - first} {2 * graphs.state[node] + 1} 0 0\n"
-    for k, node in np.argwhere(graphs.arcs > IMPOSSIBLE / 2):
-        source, label = node - k + graphs.back - first, 2 * graphs.state[node] + 1
-        yield f"{source} {node - first} {label} 0 {-0.1 * graphs.arcs[k, node]}\n"
-    yield from (f"{node - first}\n" for node in np.flatnonzero(graphs.leave > IMPOSSIBLE / 2))
+    for k, node in np.argwhere(graphs.links.arcs > IMPOSSIBLE / 2):
+        source, label = node - k + graphs.links.back - first, 2 * graphs.state[node] + 1
+        yield f"{source} {node - first} {label} 0 {-0.1 * graphs.links.arcs[k, node]}\n"
+    yield from (f"{node - first}\n" for node in np.flatnonzero(graphs.links.leave > IMPOSSIBLE / 2))
 
 
 def convert(folder: Path) -> None:
@@ -65,12 +66,12 @@ def convert(folder: Path) -> None:
     (folder / "gaussians").write_text("".join(gaussians(model)))
     features, graphs, index = bytearray(), [], []
     for utterance in gmm.read_utterances(entries, loader, htkio.LabelStore(["labels/tri.mlf"])):
-        name, batch = Path(utterance.name).stem, gmm.Batch.load(model, [utterance])
+        name, batch = Path(utterance.name).stem, Batch.load(model, [utterance])
         speakers[name.split("_")[1]].append(name)
         features += f"{name} ".encode()
         index.append(f"{name} features:{len(features)}\n")
         features += struct.pack("<5sbibi", b"\0BFM ", 4, batch.starts[1], 4, model.width)
-        features += batch.tracks.T.tobytes()
+        features += batch.by_coefficient.T.tobytes()
         graphs += f"{name} \n", *graph(batch), "\n"
     (folder / "features").write_bytes(features)
     (folder / "index").write_text("".join(index))

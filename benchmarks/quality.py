@@ -10,38 +10,37 @@ import numpy as np
 import gmm
 import htkio
 import tracking
+from htkio.corpus.segments import Segment
 from tracking import Limits, Recipe, Sources
-from tracking.held_out import held_out_gains
-from tracking.identification import every_third, identify, truth_from_names
-from tracking.merit import number_clusters
-from tracking.timeline import Turn
+from tracking.clustering.held_out import held_out_gains
+from tracking.evidence.merit import number_clusters
+from tracking.papers.identification import every_third, identify, truth_of
 
 SHOWS = [f"show{number}" for number in range(1, 7)]
 
 
 def observe(model: gmm.AcousticModel, *scripts: str) -> tracking.Evidence:
-    entries = [entry for name in scripts for entry in htkio.read_script(f"lists/{name}.scp")]
-    loader = htkio.FeatureLoader(htkio.read_config("config/plp.cfg"))
-    utterances = gmm.read_utterances(entries, loader, htkio.LabelStore(["labels/tri.mlf"]))
-    return tracking.observe(model, list(utterances))
+    lists = [f"lists/{name}.scp" for name in scripts]
+    corpus = htkio.read_corpus(lists, "config/plp.cfg", "labels/tri.mlf")
+    return tracking.observe(model, gmm.utterances_of(corpus))
 
 
 def true_speakers(evidence: tracking.Evidence) -> np.ndarray:
-    return number_clusters(truth_from_names(evidence.segments.names).speakers)
+    return number_clusters(truth_of(evidence.segments).speakers)
 
 
 def error(evidence: tracking.Evidence, labels: np.ndarray) -> float:
-    ends = np.cumsum(evidence.segments.frames)
-    spans = list(zip(ends - evidence.segments.frames, ends, strict=True))
+    ends = np.cumsum(evidence.main.frames)
+    spans = list(zip(ends - evidence.main.frames, ends, strict=True))
     truth, guess = (
-        [Turn("", *span, str(n)) for span, n in zip(spans, who, strict=True)]
+        [Segment("", *span, str(n)) for span, n in zip(spans, who, strict=True)]
         for who in (true_speakers(evidence), labels)
     )
     return 100 * tracking.score(truth, guess).der
 
 
 def gain(evidence: tracking.Evidence, labels: np.ndarray, prior: float = 100) -> float:
-    return held_out_gains(evidence.merit, labels, prior).sum() / evidence.segments.frames.sum()
+    return held_out_gains(evidence.merit, labels, prior).sum() / evidence.main.frames.sum()
 
 
 def show_figures(evidence: tracking.Evidence) -> dict[str, float]:
@@ -101,7 +100,7 @@ def main() -> None:
     print(
         f"error, six at once: {error(together, tracking.track(together, goal='speakers').labels):.1f}"
     )
-    sources, truth = Sources.of(together), truth_from_names(together.segments.names)
+    sources, truth = Sources.of(together), truth_of(together.segments)
     names = "covariance transformed inverse-transformed data-matrix model-matrix data-supervector"
     for name in names.split():
         rates = {

@@ -7,7 +7,7 @@ import numpy as np
 
 import htkio
 from gmm import Utterance
-from htkio.building import build_models
+from htkio.models.building import build_models
 
 KIND, WIDTH, STATES, COMPONENTS = htkio.Kind.parse("MFCC_0_D_A"), 39, 3, 8
 _STAY = 0.65

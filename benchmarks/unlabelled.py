@@ -13,6 +13,7 @@ import numpy as np
 import htkio
 import tracking
 from htkadapt.main import main as htkadapt
+from htkio import read_rttm
 
 SHOWS = [f"show{number}" for number in range(1, 7)]
 MODELS = "-H models/tri8.bin --hmm-list models/tiedlist"
@@ -29,7 +30,7 @@ def errors(line: str, show: str, out: str, rttm: str) -> tuple[float, float]:
     with contextlib.redirect_stdout(io.StringIO()):
         assert htkadapt([*line.split(), "-o", out]) == 0
     files = f"reference/{show}.rttm", Path(out, rttm)
-    found = tracking.score(*map(tracking.read_rttm, files))
+    found = tracking.score(*map(read_rttm, files))
     return 100 * found.confusion / found.speech, 100 * found.missed / found.speech
 
 

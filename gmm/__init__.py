@@ -1,17 +1,17 @@
-"""Packed acoustic models, and forward-backward on the CPU or on PyTorch."""
+"""Packed acoustic models, utterances, and the back ends that align them."""
 
-from gmm.backend import Alignment, Backend, Posteriors, Pruning, get_backend
+from gmm.backends.choice import get_backend
+from gmm.backends.interface import Backend, Pruning
 from gmm.model import AcousticModel
-from gmm.utterances import Batch, Utterance, read_utterances
+from gmm.utterances import Utterance, load_features, read_utterances, utterances_of
 
 __all__ = [
     "AcousticModel",
-    "Alignment",
     "Backend",
-    "Batch",
-    "Posteriors",
     "Pruning",
     "Utterance",
     "get_backend",
+    "load_features",
     "read_utterances",
+    "utterances_of",
 ]

@@ -1,9 +1,8 @@
-"""Why an utterance cannot be used, and what every job does about it: name it, and go on."""
+"""Why an utterance cannot be used."""
 
 from collections.abc import Sequence
 
 from htkio import HTKError
-from htkio.errors import warn
 
 MOST_TEES = 100
 """In a row. Arcs lead past every one of them, so work grows with the square of a run."""
@@ -15,7 +14,6 @@ TOO_WIDE = (
     "its best path lies too far off to be found within the limit on work; "
     "mend its transcription, or cut it into shorter parts"
 )
-_NAMED_IN_AN_ERROR = 10
 
 
 class UnalignableError(HTKError):
@@ -37,13 +35,3 @@ def does_not_fit(frames: Sequence[int], limit: float) -> str:
         f"its transcription does not fit frames {frames[0]} to {frames[1]}, "
         f"and its best path lies outside the beam of {limit:g}"
     )
-
-
-def report_left_out(failures: Sequence[tuple[str, str]], used: int, code: int = 7324) -> None:
-    """Name each (utterance, cause). A job that could use no utterance is an error."""
-    lines = [f"\n    {name}: {cause}" for name, cause in failures]
-    if lines and not used:
-        listed = "".join(lines[:_NAMED_IN_AN_ERROR])
-        raise HTKError(code, f"no utterance could be aligned:{listed}")
-    if lines:
-        warn(f"left out {len(lines)} of {len(lines) + used} utterances:{''.join(lines)}")

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import failures
-from gmm.arrays import starts_of
 from gmm.model import IMPOSSIBLE, Topology
-from gmm.native import Kernels
-from gmm.native.types import LANES, Float1, Float2, Int1
+from gmm.runtime.arrays import starts_of
+from gmm.runtime.loader import Kernels
+from gmm.runtime.types import LANES, Float1, Float2, Int1
 
-kernels = Kernels("gmm.cpu.kernels")
+kernels = Kernels("gmm.backends.cpu.kernels")
 
 
 class Links(NamedTuple):

@@ -1,19 +1,19 @@
 """Single mixtures, for speech that has no transcript: made from HMMs, or trained on the speech."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import starts_of
-from gmm.backend import Backend, Pruning
+from gmm.backends.interface import Backend, Pruning
 from gmm.model import AcousticModel, Topology
+from gmm.runtime.arrays import starts_of
 from gmm.training import Rules, accumulate, update
 from gmm.utterances import Utterance
 from htkio import HTKError, Kind, ModelSet
-from htkio.building import build_models
-from htkio.models import MIN_WEIGHT, Hmm, Macro, Mixtures, State
+from htkio.models.building import build_models
+from htkio.models.sets import MIN_WEIGHT, Hmm, Macro, Mixtures, State
 
 Floats = NDArray[np.floating]
 
@@ -52,23 +52,21 @@ def as_mixture(model: AcousticModel) -> AcousticModel:
     return replace(model, source=merged, topology=Topology.of(merged))
 
 
-def sample_frames(
-    loaders: Sequence[Callable[[], NDArray[np.float32]]], most: int = _MOST_FRAMES
-) -> NDArray[np.float32]:
-    """[frame, coefficient], evenly from all that the loaders give, with bounded memory."""
+def sample_frames(features: Iterable[NDArray[np.floating]]) -> NDArray[np.float32]:
+    """[frame, coefficient], evenly from all of these, with bounded memory."""
     kept: list[NDArray[np.float32]] = []
     step, count = 1, 0
-    for load in loaders[:: len(loaders) // 2000 + 1]:
-        kept.append(load()[::step].copy())
+    for values in features:
+        kept.append(values[::step].astype(np.float32))
         count += len(kept[-1])
-        while count > most:
+        while count > _MOST_FRAMES:
             kept, step = [np.concatenate(kept)[::2]], 2 * step
             count = len(kept[0])
     return np.concatenate(kept)
 
 
 def _em_pass(
-    model: AcousticModel, frames: NDArray[np.float32], rules: Rules, backend: Backend | None
+    model: AcousticModel, frames: NDArray[np.floating], rules: Rules, backend: Backend | None
 ) -> ModelSet:
     chunks = (
         Utterance(SPEECH, frames[at : at + _CHUNK], [SPEECH])
@@ -99,7 +97,7 @@ def _split(models: ModelSet, count: int) -> ModelSet:
 
 
 def train_mixture(
-    frames: NDArray[np.float32],
+    frames: NDArray[np.floating],
     components: int = COMPONENTS,
     kind: Kind | None = None,
     backend: Backend | None = None,
@@ -121,7 +119,7 @@ def train_mixture(
 
 def adapt_means(
     model: AcousticModel,
-    speakers: Iterable[NDArray[np.float32]],
+    speakers: Iterable[NDArray[np.floating]],
     prior_frames: float,
     backend: Backend | None = None,
 ) -> AcousticModel:

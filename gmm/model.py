@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array, beside, checked_indices, starts_of
-from gmm.native.types import Float1, Float3, Int1
+from gmm.runtime.arrays import Array, as_array_like, checked_indices, starts_of
+from gmm.runtime.types import Float1, Float3, Int1
 from htkio.errors import HTKError
-from htkio.models import ABSENT, MIN_WEIGHT, ModelSet
+from htkio.models.sets import ABSENT, MIN_WEIGHT, ModelSet
+from htkio.reprs import brief
 
 IMPOSSIBLE = -1e30
 """The log of zero. It is finite so that differences of two stay numbers."""
@@ -88,6 +89,7 @@ def _check_references(models: ModelSet) -> None:
     )
 
 
+@brief
 @dataclass(frozen=True, eq=False)
 class AcousticModel:
     """Gaussians and topology in arrays. An adapted model is a `dataclasses.replace` of another."""
@@ -126,6 +128,7 @@ class AcousticModel:
 
     @classmethod
     def of(cls, models: ModelSet) -> "AcousticModel":
+        """Pack a model set, as `htkio.read_models` gives it."""
         if not models.logical:
             raise HTKError(7035, f"there are no HMMs in {', '.join(models.files) or 'the models'}")
         _check_references(models)
@@ -184,15 +187,42 @@ class AcousticModel:
             return columns
         return columns + self.width * self.view_of[self.source.mixtures.gaussian]
 
-    def project(self, tracks: Array) -> Array:
+    def means_of(self, name: str) -> list[NDArray[np.float32]]:
+        """[component, coefficient] for each emitting state (and stream) of a logical model."""
+        source = self.source
+        if name not in source.logical:
+            raise HTKError(7035, f"there is no model {name}")
+        (starts, members, _), found = source.mixtures, []
+        for state in source.hmms[source.logical[name]].states:
+            for stream, width in enumerate(source.options.stream_widths):
+                mixture = state * source.streams + stream
+                own = members[starts[mixture] : starts[mixture + 1]]
+                found.append(self.means[own[own != ABSENT], :width])
+        return found
+
+    def transform_features(
+        self, features: NDArray[np.floating], view: int | None = None
+    ) -> NDArray[np.float32]:
+        """[frame, coefficient] features under this model's CMLLR transform, if it has one.
+
+        With several classes, `view` chooses one; `view_of` says which each Gaussian sees.
+        """
+        seen = self.project(np.asarray(features, np.float32).T)
+        if view is None and len(seen) > self.width:
+            raise HTKError(999, f"the model has {len(seen) // self.width} views: choose one")
+        return np.asarray(np.split(seen, len(seen) // self.width)[view or 0].T)
+
+    def project(self, by_coefficient: Array) -> Array:
         """[coefficient, frame] features as each view sees them: [view × coefficient, frame]."""
-        if len(tracks) != self.width:
-            raise HTKError(2350, f"the models need {self.width} coefficients, not {len(tracks)}")
+        if len(by_coefficient) != self.width:
+            raise HTKError(
+                2350, f"the models need {self.width} coefficients, not {len(by_coefficient)}"
+            )
         if self.views is None:
-            return tracks
+            return by_coefficient
         stacked = self.views.reshape(-1, self.width + 1).astype(np.float32)
-        projected = beside(tracks, stacked[:, :-1].copy()) @ tracks
-        projected += beside(tracks, stacked[:, -1:])
+        projected = as_array_like(by_coefficient, stacked[:, :-1].copy()) @ by_coefficient
+        projected += as_array_like(by_coefficient, stacked[:, -1:])
         return projected
 
     @cached_property

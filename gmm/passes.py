@@ -7,48 +7,30 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmm.backend import Alignment, Backend, Pruning, Target
-from gmm.failures import NO_PATH, report_left_out
+from gmm.backends.interface import Alignment, Backend, LocalBackend, Outcome, Pruning, Target, Work
+from gmm.failures import NO_PATH
 from gmm.model import AcousticModel
-from gmm.utterances import Batch, Utterance, split_into_batches
+from gmm.utterances import Batch, Utterance, count_states, split_into_batches
+from htkio import HTKError
+from htkio.errors import warn
 
 Aligning = Callable[[Utterance], AcousticModel]
 """Gives the model, perhaps adapted, that is to align an utterance."""
 
 
-class Outcome(NamedTuple):
-    """How one utterance fared."""
-
-    name: str
-    frames: int
-    log_likelihood: float
-    """NaN if it was left out."""
-    failure: str | None = None
-    """If it was: why."""
-    shortest: float = 0
-    """And the fewest frames that its models can emit."""
-
-
 def reporting(
-    results: Iterable[tuple[list[Outcome], Any]],
+    results: Iterable[tuple[list[Outcome], Any]], code: int = 7324
 ) -> Iterator[tuple[list[Outcome], Any]]:
-    """Hand on a pass's results, and at their end name the utterances that were left out."""
-    failures, used = [], 0
+    """Hand on a pass's results, and then name what was left out. If that is all, it is an error."""
+    lines, count = [], 0
     for outcomes, reduced in results:
-        failures += [(outcome.name, outcome.failure) for outcome in outcomes if outcome.failure]
-        used += sum(not outcome.failure for outcome in outcomes)
+        lines += [f"\n    {own.name}: {own.failure}" for own in outcomes if own.failure]
+        count += len(outcomes)
         yield outcomes, reduced
-    report_left_out(failures, used)
-
-
-class Work(NamedTuple):
-    """A batch yet to be loaded, the model to align it with, and whatever its reducer needs."""
-
-    utterances: list[Utterance]
-    model: AcousticModel
-    context: Any = None
-    guide: AcousticModel | None = None
-    """If given, this finds the states' occupancy, and `model` only shares it among Gaussians."""
+    if lines and len(lines) == count:
+        raise HTKError(code, f"no utterance could be aligned:{''.join(lines[:10])}")
+    if lines:
+        warn(f"left out {len(lines)} of {count} utterances:{''.join(lines)}")
 
 
 def plan(
@@ -60,7 +42,7 @@ def plan(
     """Batch each run of utterances that share a key; `prepare` gives the rest of `Work`."""
     for value, run in groupby(utterances, key):
         setting = prepare(value)
-        for batch in split_into_batches(run, backend.batch_states):
+        for batch in split_into_batches(run, backend.batch_states, count_states):
             yield Work(batch, *setting)
 
 
@@ -78,22 +60,21 @@ class Loaded(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """What to do with each batch. A back end's `run` decides where and when."""
+    """The `Job` of forward-backward, which reduces each batch's posteriors to a value."""
 
     reduce: Callable[[Work, Batch, Alignment], Any]
     pruning: Pruning = Pruning()
     count_arcs: bool = False
     condense: Callable[[Iterable[Any], Backend], Any] | None = None
-    """Sums many reduced batches, for a back end that must send them far."""
 
     def load(self, work: Work) -> Loaded:
         aligning = Batch.load(work.guide or work.model, work.utterances)
         batch = aligning.under(work.model, work.utterances) if work.guide else aligning
         return Loaded(work, batch, aligning)
 
-    def finish(self, backend: Backend, loaded: Loaded) -> tuple[list[Outcome], Any]:
+    def finish(self, backend: LocalBackend, loaded: Loaded) -> tuple[list[Outcome], Any]:
         work, graphs = loaded.work, loaded.aligning.graphs
-        batch = loaded.batch.with_tracks(backend.asarray(loaded.batch.tracks))
+        batch = loaded.batch.with_features(backend.asarray(loaded.batch.by_coefficient))
         target = Target.of(work.model, batch.graphs, graphs) if work.guide else None
         alignment = backend.align(
             work.guide or work.model,
@@ -112,7 +93,11 @@ class Pass(NamedTuple):
         for at, (name, frames, score) in enumerate(rows):
             outcome = Outcome(name, frames, score)
             if math.isnan(score):
-                cause = alignment.causes.get(at) or graphs.obstacle(at, frames) or NO_PATH
+                cause = (
+                    (alignment.causes | batch.causes).get(at)
+                    or graphs.obstacle(at, frames)
+                    or NO_PATH
+                )
                 outcome = outcome._replace(failure=cause, shortest=graphs.shortest(at))
             outcomes.append(outcome)
         return outcomes, self.reduce(work, batch, alignment)

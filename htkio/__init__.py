@@ -1,17 +1,19 @@
 """HTK's files as plain typed records. Needs only NumPy."""
 
 from htkio.config import Config, read_config, write_config
-from htkio.dictionaries import Dictionary, Pronunciation, write_dictionary
+from htkio.corpus.corpus import Corpus, read_corpus
+from htkio.corpus.rttm import read_rttm
+from htkio.corpus.scripts import ScriptEntry, read_script, write_script
+from htkio.corpus.segments import Segment
 from htkio.errors import HTKError, HTKWarning
-from htkio.features import FeatureLoader
-from htkio.kinds import Kind
-from htkio.labels import Label, LabelStore, read_labels, read_mlf, write_labels, write_mlf
-from htkio.lists import ScriptEntry, read_hmm_list, read_script, write_hmm_list, write_script
+from htkio.features.kinds import Kind
+from htkio.features.loader import FeatureLoader
+from htkio.features.parameters import Parameters, read_parameters, write_parameters
 from htkio.masks import apply_mask
-from htkio.mmf import MacroFinder, read_models, read_records, write_models, write_record
-from htkio.models import ModelSet
-from htkio.parameters import Parameters, read_parameters, write_parameters
-from htkio.transforms import (
+from htkio.models.hmm_lists import read_hmm_list, write_hmm_list
+from htkio.models.mmf import MacroFinder, read_models, read_records, write_models, write_record
+from htkio.models.sets import ModelSet
+from htkio.models.transforms import (
     AdaptationTransform,
     BaseClasses,
     InputTransform,
@@ -19,11 +21,21 @@ from htkio.transforms import (
     RegressionTree,
     TransformSet,
 )
+from htkio.transcripts.dictionaries import Dictionary, Pronunciation, write_dictionary
+from htkio.transcripts.labels import (
+    Label,
+    LabelStore,
+    read_labels,
+    read_mlf,
+    write_labels,
+    write_mlf,
+)
 
 __all__ = [
     "AdaptationTransform",
     "BaseClasses",
     "Config",
+    "Corpus",
     "Dictionary",
     "FeatureLoader",
     "HTKError",
@@ -39,15 +51,18 @@ __all__ = [
     "Pronunciation",
     "RegressionTree",
     "ScriptEntry",
+    "Segment",
     "TransformSet",
     "apply_mask",
     "read_config",
+    "read_corpus",
     "read_hmm_list",
     "read_labels",
     "read_mlf",
     "read_models",
     "read_parameters",
     "read_records",
+    "read_rttm",
     "read_script",
     "write_config",
     "write_dictionary",

@@ -124,10 +124,13 @@ def _read_settings(path: StrPath, depth: int = 0) -> Iterable[Setting]:
 
 
 def read_config(*paths: StrPath) -> Config:
+    """The files' settings in turn, with any that they include."""
     return Config(setting for path in paths for setting in _read_settings(path))
 
 
 def write_config(path: StrPath, config: Config) -> None:
+    """Write the settings, a line for each."""
+
     def line(setting: Setting) -> str:
         value = (
             setting.value

@@ -3,21 +3,23 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from htkio.audio import SECOND, Reader
 from htkio.config import Config, read_config
-from htkio.dictionaries import Dictionary
+from htkio.corpus.scripts import read_script
 from htkio.errors import HTKError, some_of
+from htkio.features.normalisation import read_side
 from htkio.files import decode, read_bytes, read_text
-from htkio.labels import Entry, Transcription, read_labels, split_mlf
-from htkio.lists import read_hmm_list, read_script
-from htkio.mmf import read_models
-from htkio.models import ModelSet
-from htkio.normalisation import read_side
+from htkio.frontend.audio import Reader
+from htkio.frontend.sounds import SECOND
+from htkio.models.hmm_lists import read_hmm_list
+from htkio.models.mmf import read_models
+from htkio.models.sets import ModelSet
+from htkio.transcripts.dictionaries import Dictionary
+from htkio.transcripts.labels import Entry, Transcription, read_labels, split_mlf
 
 Facts = dict[str, object]
 
@@ -179,3 +181,16 @@ def describe(path: str, config: Config | None = None, earlier: Sequence[str] = (
     if b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return _signal(path, config)
     return _plain_text(path)
+
+
+def describe_all(paths: Iterable[str], config: Config) -> Iterator[tuple[str, Facts | HTKError]]:
+    """Each file's facts or fault. A file of shared macros serves those that follow it."""
+    macro_files: list[str] = []
+    for path in paths:
+        try:
+            facts = describe(path, config, macro_files)
+        except HTKError as problem:
+            yield path, problem
+        else:
+            macro_files += [path] * ("macros" in facts and "HMMs" not in facts)
+            yield path, facts

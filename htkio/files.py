@@ -1,15 +1,23 @@
 """Reading whole files, and writing them so that no reader ever sees half of one."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 from htkio.errors import HTKError
 
 StrPath = str | os.PathLike[str]
+Paths = StrPath | Sequence[StrPath]
 Content = bytes | str | Callable[[BinaryIO], object]
 """What a file is to hold, or a function that writes it."""
+
+
+def as_paths(paths: Paths) -> list[str]:
+    """One path or several, as a list."""
+    return [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
 
 
 def read_bytes(path: StrPath, code: int = 5010) -> bytes:

@@ -1,9 +1,10 @@
 """HTK's rules for names in text files: quotes, backslashes and octal escapes."""
 
 import re
+from collections.abc import Iterable
 
-from htkio.errors import HTKError
-from htkio.files import decode, encode
+from htkio.errors import HTKError, place
+from htkio.files import StrPath, decode, encode
 
 _WORD = re.compile(r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'(?!\S)|((?:[^\s\\]|\\.?)+)""", re.A)
 _DICTIONARY_WORD = re.compile(_WORD.pattern.replace(')"|', r')"(?!\S)|', 1), re.A)
@@ -56,3 +57,11 @@ def escape_high_bytes(text: bytes) -> bytes:
 
 def quote_if_needed(name: str) -> str:
     return name if _PLAIN.fullmatch(name) else quote(name)
+
+
+def split_lines(path: StrPath, text: str, escapes: bool = True) -> Iterable[list[str]]:
+    """Each line's words. The path is for messages."""
+    lines = text.split("\n")
+    if is_plain(text):
+        return map(str.split, lines)
+    return (split_words(line, place(path, n), escapes) for n, line in enumerate(lines, 1))

@@ -6,9 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel
-from gmm.arrays import checked_indices, starts_of
-from htkio import AdaptationTransform, HTKError, LinearTransform, MacroFinder, ModelSet
-from htkio.macros.read_transforms import MAX_CASCADE
+from gmm.runtime.arrays import checked_indices, starts_of
+from htkio import AdaptationTransform, Config, HTKError, LinearTransform, MacroFinder, ModelSet
+from htkio.files import Paths, as_paths
+from htkio.models.loading import load_model_set
+from htkio.models.macros.read_transforms import MAX_CASCADE
 from mllr.classes import Classes, ClassFinder
 
 FEATURE_KINDS = "CMLLR", "SEMIT", "MLLRCOV"
@@ -103,6 +105,25 @@ class Adapter:
         self.model, self.finder = model, finder or MacroFinder(model.source)
         self.classes = ClassFinder(model, self.finder)
 
+    @classmethod
+    def load(
+        cls,
+        mmfs: Paths,
+        hmm_list: str | None = None,
+        config: Config | None = None,
+        search: Paths = (),
+        own_folder: str = "",
+        extension: str | None = None,
+    ) -> "Adapter":
+        """From macro files. Transforms, classes and trees are looked for in the `search` folders.
+
+        A listed model that the files lack is read from its own, in `own_folder`.
+        """
+        finder = load_model_set(
+            config or Config(), as_paths(mmfs), hmm_list, as_paths(search), own_folder, extension
+        )
+        return cls(AcousticModel.of(finder.models), finder)
+
     def cascade(
         self, transform: str | AdaptationTransform, folder: str | None = None
     ) -> list[tuple[str, AdaptationTransform]]:
@@ -110,7 +131,10 @@ class Adapter:
         chain: list[tuple[str, AdaptationTransform]] = []
         names: list[str] = []
         link: str | AdaptationTransform | None = transform
-        while link is not None:
+        applied = (
+            self.model.source.options.parent_transform if self.model.views is not None else None
+        )
+        while link is not None and link != applied:
             if isinstance(link, str):
                 if link in names or len(names) == MAX_CASCADE:
                     raise HTKError(999, f"the transform {link} is its own parent or ancestor")

@@ -6,14 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel
-from gmm.arrays import checked_indices
+from gmm.runtime.arrays import checked_indices
 from htkio import BaseClasses, HTKError, MacroFinder, RegressionTree
-from htkio.items import name_components, select_components
-from htkio.models import ABSENT
+from htkio.models.items import name_components, select_components
+from htkio.models.sets import ABSENT
+from htkio.reprs import brief
 
 
+@brief
 @dataclass(frozen=True, eq=False)
 class Classes:
+    """Regression classes, as one model's Gaussians fall into them."""
+
     class_of: NDArray[np.int32]
     """[Gaussian], from 0"""
     streams: NDArray[np.int32]
@@ -76,6 +80,10 @@ class Classes:
         return table
 
 
+def _key(reference: str | BaseClasses) -> str | tuple[str, ...]:
+    return reference if isinstance(reference, str) else tuple(reference.item_lists)
+
+
 class ClassFinder:
     """Resolves base classes and trees against one model, each only once."""
 
@@ -84,10 +92,13 @@ class ClassFinder:
         self._resolved: dict[str | tuple[str, ...], Classes] = {}
 
     def base(self, reference: str | BaseClasses) -> Classes:
-        key = reference if isinstance(reference, str) else tuple(reference.item_lists)
-        if key not in self._resolved:
+        if (key := _key(reference)) not in self._resolved:
             self._resolved[key] = self._resolve(reference)
         return self._resolved[key]
+
+    def remember(self, classes: Classes) -> None:
+        """Transforms made with these classes can then be applied, even if no file holds them."""
+        self._resolved[_key(classes.reference)] = classes
 
     def _resolve(self, reference: str | BaseClasses) -> Classes:
         models, named = self.model.source, isinstance(reference, str)

@@ -1,30 +1,17 @@
 """From Gaussian posteriors to adaptation statistics."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm import AcousticModel, Batch, Posteriors
-from gmm.arrays import is_tensor
-from gmm.native.types import Double1, Float2, Int1, aligned, padded
+from gmm import AcousticModel
+from gmm.backends.interface import Posteriors
+from gmm.runtime.arrays import is_tensor
+from gmm.runtime.types import aligned, padded
+from gmm.utterances import Batch
 from htkio import HTKError
 from mllr.classes import Classes
-from mllr.layout import Layout
+from mllr.layout import GaussianTables, Layout
 from mllr.statistics import Statistics
-
-
-class Gaussians(NamedTuple):
-    """What the statistics need of a model. Rows are padded with zeros to whole vectors."""
-
-    gaussian: Int1
-    """[component]"""
-    column: Int1
-    """[component]"""
-    class_of: Int1
-    means: Float2
-    precisions: Float2
-    gconsts: Double1
 
 
 class Collector:
@@ -46,7 +33,7 @@ class Collector:
         means, precisions = aligned(2, len(space.means) + 1, padded(layout.width))
         means[:-1, : layout.width], precisions[:-1, : layout.width] = space.means, space.precisions
         members = np.maximum(space.source.mixtures.gaussian, 0)
-        self.gaussians = Gaussians(
+        self.gaussians = GaussianTables(
             members, space.component_columns, classes.class_of, means, precisions, space.gconsts
         )
 
@@ -55,13 +42,14 @@ class Collector:
     ) -> Statistics:
         """[group, class], where `groups` bounds runs of utterances; by default each is a group."""
         if is_tensor(posteriors.weight):
-            from mllr.tensor.collector import collect
+            from mllr.pytorch.collector import collect
         else:
             from mllr.cpu.calls import collect  # type: ignore[assignment]
         grouped = (
             posteriors if groups is None else posteriors._replace(starts=posteriors.starts[groups])
         )
-        tracks = batch.seen_by(self.space)
+        by_coefficient = batch.seen_by(self.space)
         return Statistics(
-            collect(self.layout, self.gaussians, len(self.classes), tracks, grouped), self.layout
+            collect(self.layout, self.gaussians, len(self.classes), by_coefficient, grouped),
+            self.layout,
         )

@@ -1,5 +1,6 @@
 """Choosing a transform for each regression class, and turning the result into HTK's record."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,17 +8,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array, beside, namespace, to_numpy
+from gmm.runtime.arrays import Array, as_array_like, namespace, to_numpy
 from htkio import AdaptationTransform, HTKError, LinearTransform, TransformSet
+from htkio.errors import some_of, warn
+from htkio.reprs import brief
 from mllr.classes import Classes
 from mllr.layout import OCCUPANCY, SQUARES, Layout
-from mllr.solving import CONVERGED, Sweeps, solve
+from mllr.solving import solve
 from mllr.statistics import Statistics, coefficients
+from mllr.sweeps import CONVERGED, Sweeps
 
 IDENTITY = -1
 _LEAST_SCALE = 1e-4  # a constant coefficient would otherwise get no variance at all
 
 
+@brief
 class Estimate(NamedTuple):
     """Transforms for several speakers or clusters."""
 
@@ -53,15 +58,20 @@ def estimate(
         nodes = np.where(to_numpy(solution.estimated), np.arange(len(classes)), IDENTITY)
         return Estimate(solution.transforms, solution.auxiliary.sum(-1), nodes)
 
-    xp, pooled = namespace(values), Statistics(beside(values, classes.membership) @ values, layout)
+    xp, pooled = (
+        namespace(values),
+        Statistics(as_array_like(values, classes.membership) @ values, layout),
+    )
     if prior is not None:
         shares = classes.membership / classes.membership.sum(axis=1, keepdims=True)
-        pooled += Statistics(beside(values, shares) @ prior.values, layout)
+        pooled += Statistics(as_array_like(values, shares) @ prior.values, layout)
     usable = to_numpy(pooled.occupancy) > min_frames
     depth = max(map(len, classes.paths))
     paths = np.array([path + path[-1:] * (depth - len(path)) for path in classes.paths])
     speakers = np.arange(len(statistics))[:, None]
-    table = beside(values, np.tile(layout.identity, (len(statistics), usable.shape[1] + 1, 1, 1)))
+    table = as_array_like(
+        values, np.tile(layout.identity, (len(statistics), usable.shape[1] + 1, 1, 1))
+    )
     solved = np.zeros_like(usable)
     while True:  # again only if a node proves singular, so that its ancestor is needed
         candidates = usable[:, paths]
@@ -96,6 +106,7 @@ def linear_transform(transform: Array, layout: Layout) -> LinearTransform:
 def to_record(
     result: Estimate, speaker: int, layout: Layout, classes: Classes
 ) -> AdaptationTransform:
+    """One speaker's row of an estimate, as HTK stores it."""
     nodes = result.nodes[speaker].tolist()
     used = sorted(set(nodes) - {IDENTITY})
     linears = [
@@ -133,3 +144,17 @@ def with_variance_scales(
             LinearTransform(list(scales[:, None, None]), log_det=2 * float(np.log(scales).sum()))
         )
     return replace(mean_record, transform_set=TransformSet("MLLRVAR", linears), parent=mean_record)
+
+
+def warn_of_identities(names: Sequence[str], nodes: NDArray[np.intp]) -> None:
+    """Say which speakers or clusters, with [speaker, class] nodes, were left unadapted."""
+    left = nodes == IDENTITY
+    for which, extent in (
+        (left.all(axis=1), ""),
+        (left.any(axis=1) & ~left.all(axis=1), "some classes of "),
+    ):
+        if which.any():
+            listed = some_of([names[at] for at in np.flatnonzero(which).tolist()])
+            warn(
+                f"too little or singular data, so the transform is the identity for {extent}{listed}"
+            )

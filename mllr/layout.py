@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import starts_of
-from gmm.native.types import Int1
+from gmm.runtime.arrays import starts_of
+from gmm.runtime.types import Double1, Float2, Int1
 
 OCCUPANCY, CONSTANT, SQUARES = 0, 1, 2
 KINDS = "MLLRMEAN", "CMLLR", "MLLRCOV"
@@ -36,6 +36,19 @@ class Blocks(NamedTuple):
     """[block + 1]: each one's first row"""
     offsets: Int1
     """[block + 1]: where its statistics begin"""
+
+
+class GaussianTables(NamedTuple):
+    """What the statistics need of a model. Rows are padded with zeros to whole vectors."""
+
+    gaussian: Int1
+    """[component]"""
+    column: Int1
+    """[component]"""
+    class_of: Int1
+    means: Float2
+    precisions: Float2
+    gconsts: Double1
 
 
 class BlockIndex(NamedTuple):

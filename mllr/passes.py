@@ -1,43 +1,36 @@
-"""Passes over speech that end in statistics or transforms."""
+"""Each segment's adaptation statistics, from one alignment."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm import AcousticModel, Alignment, Backend, Batch, Pruning, Utterance, get_backend
-from gmm.arrays import Array, namespace
-from gmm.passes import Aligning, Outcome, Pass, Work, plan_under, reporting
-from htkio import AdaptationTransform, HTKError
-from htkio.errors import some_of, warn
-from mllr.applying import apply_transform
+from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
+from gmm.backends.interface import Alignment, Outcome, Work
+from gmm.passes import Aligning, Pass, plan_under, reporting
+from gmm.runtime.arrays import Array, namespace
+from gmm.utterances import Batch
+from htkio import AdaptationTransform, HTKError, Segment
+from htkio.corpus.segments import USUAL_PERIOD
+from htkio.reprs import brief
 from mllr.classes import Classes
 from mllr.collecting import Collector
-from mllr.estimation import IDENTITY, Estimate, estimate, to_record
+from mllr.estimation import Estimate, estimate, to_record
 from mllr.layout import Layout
-from mllr.priors import PRIOR_FRAMES, identity_prior
-from mllr.solving import CONVERGED, Sweeps
+from mllr.priors import identity_prior
+from mllr.settings import default_layout
 from mllr.statistics import Statistics
+from mllr.sweeps import CONVERGED, Sweeps
 
 
-def default_layout(model: AcousticModel, kind: str = "CMLLR") -> Layout:
-    """One block for each order of derivative, or for each stream if there are several."""
-    options = model.source.options
-    if model.source.streams > 1 or options.kind is None or options.input_transform is not None:
-        return Layout(kind, options.stream_widths[:1])
-    try:
-        return Layout(kind, tuple(filter(None, options.kind.order_sizes(model.width))))
-    except ValueError as problem:
-        raise HTKError(7032, f"the models' kind does not fit their size: {problem}") from None
-
-
+@brief
 @dataclass(frozen=True, eq=False)
-class Segments:
+class SegmentStatistics:
     """Aligned segments, reduced to all that transforms and figures of merit need."""
 
-    names: list[str]
+    segments: list[Segment]
     frames: NDArray[np.int64]
     log_likelihoods: NDArray[np.float64]
     statistics: Statistics
@@ -55,7 +48,11 @@ class Segments:
     """The positions, among the utterances given, of those that could not be aligned."""
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.segments)
+
+    @property
+    def names(self) -> list[str]:
+        return [segment.name for segment in self.segments]
 
     def estimate(
         self,
@@ -79,17 +76,25 @@ def _room_for(count: int, rows: Array) -> Array:
     return namespace(rows).empty((count, *rows.shape[1:]), dtype=rows.dtype, device=rows.device)
 
 
+def _segment_of(utterance: Utterance, frames: int) -> Segment:
+    """One that has no place is a recording of its own."""
+    segment = utterance.segment._replace(name=utterance.segment.name or utterance.name)
+    if segment.recording:
+        return segment
+    return segment._replace(recording=segment.name, end=frames * USUAL_PERIOD)
+
+
 def gather(
-    work: Iterable[Work],
-    count: int,
+    aligning: Aligning,
+    utterances: Sequence[Utterance],
     collectors: Sequence[Collector],
     backend: Backend,
     pruning: Pruning = Pruning(),
     on_progress: Callable[[int], None] = lambda segments: None,
     halves: bool = False,
     extra: Callable[[Batch], Any] = lambda batch: None,
-) -> tuple[list[Segments], list[Any]]:
-    """Align `count` utterances once, for several kinds of statistics. `halves` applies to the first.
+) -> tuple[list[SegmentStatistics], list[Any]]:
+    """Align the utterances once, for several kinds of statistics. `halves` applies to the first.
 
     Also returns what `extra` makes of each batch, with any utterances that are left out.
     """
@@ -106,8 +111,9 @@ def gather(
     outcomes: list[Outcome] = []
     tables: list[Array] = []
     extras, used = [], 0
+    work = plan_under(aligning, utterances, backend)
     for some, (sums, more) in reporting(backend.run(Pass(reduce, pruning), work)):
-        tables = tables or [_room_for(count, statistics.values) for statistics in sums]
+        tables = tables or [_room_for(len(utterances), statistics.values) for statistics in sums]
         kept = [at for at, outcome in enumerate(some) if not outcome.failure]
         for table, statistics in zip(tables, sums, strict=True):
             rows = statistics.values if len(kept) == len(some) else statistics.values[kept]
@@ -121,10 +127,12 @@ def gather(
 
     tables = [table[:used] for table in tables]
     left_out = tuple(at for at, outcome in enumerate(outcomes) if outcome.failure)
-    names, frames, scores, *_ = zip(*(o for o in outcomes if not o.failure), strict=True)
+    _, frames, scores, *_ = zip(*(o for o in outcomes if not o.failure), strict=True)
+    pairs = zip(utterances, outcomes, strict=True)
+    segments = [_segment_of(own, outcome.frames) for own, outcome in pairs if not outcome.failure]
     return [
-        Segments(
-            list(names),
+        SegmentStatistics(
+            segments,
             np.array(frames),
             np.array(scores),
             Statistics(tables[at], collector.layout),
@@ -149,67 +157,14 @@ def accumulate(
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
     on_progress: Callable[[int], None] = lambda segments: None,
-) -> Segments:
-    """Align each utterance once and keep its statistics, by default for block-diagonal CMLLR."""
-    backend = backend or get_backend()
-    collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
-    utterances = list(utterances)
-    work = plan_under(aligning or (lambda _: model), utterances, backend)
-    [segments], _ = gather(work, len(utterances), [collector], backend, pruning, on_progress)
-    return replace(segments, min_frames=min_frames)
+) -> SegmentStatistics:
+    """Align each utterance once and keep its statistics, by default for block-diagonal CMLLR.
 
-
-def warn_of_identities(names: Sequence[str], nodes: NDArray[np.intp]) -> None:
-    """Say which speakers or clusters, with [speaker, class] nodes, were left unadapted."""
-    left = nodes == IDENTITY
-    for which, extent in (
-        (left.all(axis=1), ""),
-        (left.any(axis=1) & ~left.all(axis=1), "some classes of "),
-    ):
-        if which.any():
-            listed = some_of([names[at] for at in np.flatnonzero(which).tolist()])
-            warn(
-                f"too little or singular data, so the transform is the identity for {extent}{listed}"
-            )
-
-
-def adapt(
-    model: AcousticModel,
-    speakers: Mapping[str, Sequence[Utterance]],
-    layout: Layout | None = None,
-    classes: Classes | None = None,
-    *,
-    passes: int = 1,
-    prior_frames: float = PRIOR_FRAMES,
-    sweeps: Sweeps = CONVERGED,
-    min_frames: float = 0.0,
-    backend: Backend | None = None,
-    pruning: Pruning = Pruning(),
-) -> tuple[dict[str, AdaptationTransform], list[float]]:
-    """A transform for each speaker or cluster, by EM: each pass realigns under the last transforms.
-
-    Also returns the total log likelihood at the start of each pass.
+    `aligning` may give each utterance an adapted model to be aligned under.
     """
-    if passes < 1:
-        raise ValueError(f"there must be at least one pass, not {passes}")
     backend = backend or get_backend()
     collector = Collector(model, layout or default_layout(model), classes or Classes.single(model))
-    labels = np.repeat(np.arange(len(speakers)), [len(own) for own in speakers.values()])
-    transforms: dict[str, AdaptationTransform] = {}
-    history = []
-
-    def work() -> Iterable[Work]:
-        for name, utterances in speakers.items():
-            adapted = (
-                apply_transform(model, transforms[name], collector.classes) if transforms else model
-            )
-            yield from plan_under(lambda _, own=adapted: own, utterances, backend)  # type: ignore[misc]
-
-    for _ in range(passes):
-        [segments], _ = gather(work(), len(labels), [collector], backend, pruning)
-        history.append(float(segments.log_likelihoods.sum()))
-        pooled = segments.statistics.pool(np.delete(labels, segments.left_out), len(speakers))
-        result = replace(segments, min_frames=min_frames).estimate(pooled, prior_frames, sweeps)
-        transforms = dict(zip(speakers, segments.records(result), strict=True))
-    warn_of_identities(list(speakers), result.nodes)
-    return transforms, history
+    [segments], _ = gather(
+        aligning or (lambda _: model), list(utterances), [collector], backend, pruning, on_progress
+    )
+    return replace(segments, min_frames=min_frames)

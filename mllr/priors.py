@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gmm import Posteriors
+from gmm.backends.interface import Posteriors
 from mllr.collecting import Collector
 from mllr.cpu.calls import collect
 from mllr.layout import SQUARES

@@ -2,31 +2,18 @@
 
 from typing import NamedTuple
 
-from gmm.arrays import Array, beside, is_tensor, namespace
+from gmm.runtime.arrays import Array, as_array_like, is_tensor, namespace
+from htkio.reprs import brief
 from mllr.statistics import Statistics, auxiliary, coefficients
-
-
-class Sweeps(NamedTuple):
-    """How long a transform with a determinant is refined, one row at a time."""
-
-    most: int
-    tolerance: float = 0.0
-    """A block is done when a sweep gains less than this a frame. At 0, every sweep is made."""
-    relaxation: float = 1.0
-    """Above 1, a row steps past its own optimum when that too is a gain, which converges sooner."""
-
-
-CONVERGED = Sweeps(10_000, 1e-7, 1.6)
-LIKE_HEREST = Sweeps(10)
-
-SINGULAR = 1e-8
-"""Statistics are singular if the other elements explain all but this share of one's square."""
-
+from mllr.sweeps import CONVERGED, SINGULAR, Sweeps
 
 _RIDGE = 100 * SINGULAR
 
 
+@brief
 class Solution(NamedTuple):
+    """The best transform for each of some statistics."""
+
     transforms: Array
     """[..., row, column]: [A b]"""
     auxiliary: Array
@@ -40,21 +27,23 @@ def _held_at_identity(statistics: Statistics) -> Statistics:
     layout, xp = statistics.layout, namespace(statistics.values)
     values = xp.asarray(statistics.values, copy=True)
     for index in layout.indices:
-        diagonal = beside(values, index.quadratic.diagonal(axis1=2, axis2=3).copy())
+        diagonal = as_array_like(values, index.quadratic.diagonal(axis1=2, axis2=3).copy())
         squares = values[:, diagonal]
         pull = _RIDGE * (squares + _RIDGE * xp.max(squares, axis=-1, keepdims=True))
         identity = layout.identity[index.rows[:, :, None], index.columns[:, None]]
         values[:, diagonal] += pull
-        values[:, beside(values, index.linear)] += pull * beside(values, identity)
+        values[:, as_array_like(values, index.linear)] += pull * as_array_like(values, identity)
     return Statistics(values, layout)
 
 
 def solve(statistics: Statistics, sweeps: Sweeps = CONVERGED, min_frames: float = 0.0) -> Solution:
-    """Solve on the back end that holds the statistics. Occupancy must exceed `min_frames`."""
+    """The best transform for each of [...] statistics, found on the back end that holds them.
+
+    Occupancy must exceed `min_frames`."""
     layout, xp = statistics.layout, namespace(statistics.values)
     flat = Statistics(statistics.values.reshape(-1, layout.size), layout)
     if is_tensor(flat.values):
-        from mllr.tensor.solver import solve_rows
+        from mllr.pytorch.solver import solve_rows
     else:
         from mllr.cpu.calls import solve_rows  # type: ignore[assignment]
     transforms, values, estimated = solve_rows(flat, sweeps, min_frames)
@@ -66,7 +55,7 @@ def solve(statistics: Statistics, sweeps: Sweeps = CONVERGED, min_frames: float 
             transforms[again] = held
             values[again] = xp.sum(coefficients(held, layout) * flat.values[again], axis=1)
     if not bool(xp.all(estimated)):
-        identity = beside(values, layout.identity)
+        identity = as_array_like(values, layout.identity)
         transforms[~estimated] = identity
         values[~estimated] = auxiliary(flat[~estimated], identity[None])[:, 0]
     shape = statistics.shape

@@ -1,22 +1,65 @@
-"""Per-speaker transforms from a stream of batches, holding only unfinished speakers' statistics."""
+"""A transform for each speaker, holding only the statistics of speakers who are unfinished."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm import Batch, Posteriors
-from gmm.arrays import namespace, starts_of, to_numpy
-from htkio import AdaptationTransform
+from gmm.backends.interface import Alignment, Backend, Outcome, Pruning, Work
+from gmm.model import AcousticModel
+from gmm.passes import Pass
+from gmm.runtime.arrays import Array, as_array_like, namespace, starts_of, to_numpy
+from gmm.utterances import Batch, Utterance
+from htkio import AdaptationTransform, HTKError
+from htkio.reprs import brief
+from mllr.aligning import PassOptions, Transforms, run_pass
+from mllr.applying import Adapter
+from mllr.classes import Classes
 from mllr.collecting import Collector
-from mllr.estimation import estimate, to_record, with_variance_scales
-from mllr.passes import warn_of_identities
-from mllr.recipe import Recipe
-from mllr.statistics import Statistics
+from mllr.estimation import estimate, to_record, warn_of_identities, with_variance_scales
+from mllr.layout import Layout
+from mllr.priors import PRIOR_FRAMES, identity_prior
+from mllr.settings import TransformOptions, TransformSettings, default_layout
+from mllr.statistics import Statistics, auxiliary
+from mllr.sweeps import CONVERGED, Sweeps
 
 _NUMBERS_PER_SOLVE = 1 << 20
+
+
+@brief
+@dataclass(frozen=True, eq=False)
+class SpeakerTransform:
+    """One speaker's new transform, and what it rests on."""
+
+    speaker: str
+    record: AdaptationTransform
+    """As HTK stores it, and as `Adapter.adapt` takes it."""
+    statistics: Statistics
+    """[class]"""
+    matrices: Array
+    """[class, row, column]: [A b]"""
+    nodes: NDArray[np.intp]
+    """[class]: the node of the classes whose data gave its transform, or IDENTITY"""
+
+    @property
+    def frames(self) -> float:
+        """Summed over streams, if there are several."""
+        return float(self.statistics.occupancy.sum())
+
+    @property
+    def gain(self) -> float:
+        """The rise in the auxiliary function, a frame, over no transform: a lower bound on that in log likelihood."""
+        matrices = to_numpy(self.matrices)
+        both = np.stack(
+            [matrices, np.broadcast_to(self.statistics.layout.identity, matrices.shape)]
+        )
+        after, before = to_numpy(auxiliary(self.statistics[None], both))[0]
+        return float(after - before) / max(self.frames, 1)
 
 
 class Run(NamedTuple):
@@ -28,21 +71,12 @@ class Run(NamedTuple):
     """[class]"""
 
 
-class SpeakerTransform(NamedTuple):
-    speaker: str
-    record: AdaptationTransform
-    occupancies: NDArray[np.float64]
-    """[node] of the classes, in frames"""
-    nodes: NDArray[np.intp]
-    """[class]: the node whose data gave its transform, or IDENTITY"""
-
-
-def collect_runs(
-    collector: Collector, batch: Batch, posteriors: Posteriors, speakers: Sequence[str]
-) -> list[Run]:
-    """`speakers` names the speaker of each utterance in the batch."""
+def _collect_runs(work: Work, batch: Batch, alignment: Alignment) -> list[Run]:
+    speakers = (utterance.segment.speaker for utterance in work.utterances)
     runs = [(speaker, len(list(run))) for speaker, run in groupby(speakers)]
-    statistics = collector.collect(batch, posteriors, starts_of([size for _, size in runs]))
+    statistics = work.context.collect(
+        batch, alignment.posteriors, starts_of([size for _, size in runs])
+    )
     return [Run(speaker, size, statistics[at]) for at, (speaker, size) in enumerate(runs)]
 
 
@@ -67,21 +101,110 @@ def _finished(runs: Iterable[Run], utterances: Mapping[str, int]) -> Iterator[li
         yield ready
 
 
-def estimate_speakers(
-    runs: Iterable[Run], utterances: Mapping[str, int], recipe: Recipe
+def stream_transforms(
+    adapter: Adapter,
+    utterances: Iterable[Utterance],
+    sizes: Mapping[str, int],
+    settings: TransformSettings,
+    options: PassOptions,
 ) -> Iterator[SpeakerTransform]:
-    """Pool each speaker's runs, wherever they come, until all their `utterances` are in."""
-    names, nodes = [], []
-    for ready in _finished(runs, utterances):
+    """Each speaker's, once as many of their utterances as `sizes` says are in, wherever they come."""
+    layout, classes, prior = settings.layout, settings.classes, None
+    adapter.classes.remember(classes)
+    parents: dict[str, str | None] = {}
+
+    def noting_parents() -> Iterator[Utterance]:
+        for utterance in utterances:
+            speaker, parent = (
+                utterance.segment.speaker,
+                options.parents and options.parents.name_for(utterance),
+            )
+            if parents.setdefault(speaker, parent) != parent:
+                raise HTKError(
+                    999, f"the files of {speaker} have two parents, {parents[speaker]} and {parent}"
+                )
+            yield utterance
+
+    def parent_of(speaker: str) -> str | AdaptationTransform | None:
+        source, name = options.parents and options.parents.source, parents[speaker]
+        if name and isinstance(source, Mapping):
+            return source[name]
+        return name or adapter.model.source.options.parent_transform
+
+    collector = partial(Collector, layout=layout, classes=classes)
+    batches = run_pass(adapter, noting_parents(), options, collector, Pass(_collect_runs))
+    speakers, nodes = [], []
+    for ready in _finished((run for _, runs in batches for run in runs), sizes):
         values = [run.statistics.values for run in ready]
-        statistics = Statistics(namespace(values[0]).stack(values), recipe.layout)
-        result = estimate(statistics, recipe.classes, recipe.sweeps, recipe.min_frames)
-        occupancies = to_numpy(statistics.occupancy) @ recipe.classes.membership.T
-        for at, run in enumerate(ready):
-            record = to_record(result, at, recipe.layout, recipe.classes)
-            if recipe.scale_variances:
-                record = with_variance_scales(record, result, at, run.statistics, recipe.classes)
-            yield SpeakerTransform(run.speaker, record, occupancies[at], result.nodes[at])
-        names += [run.speaker for run in ready]
+        statistics = Statistics(namespace(values[0]).stack(values), layout)
+        if settings.prior_frames and prior is None:
+            prior = identity_prior(collector(adapter.model)) * settings.prior_frames
+            prior = Statistics(as_array_like(values[0], prior.values), layout)
+        result = estimate(statistics, classes, settings.sweeps, settings.min_frames, prior)
+        for at, (speaker, _, own) in enumerate(ready):
+            record = replace(to_record(result, at, layout, classes), parent=parent_of(speaker))
+            if settings.scale_variances:
+                record = with_variance_scales(record, result, at, own, classes)
+            yield SpeakerTransform(speaker, record, own, result.transforms[at], result.nodes[at])
+        speakers += [run.speaker for run in ready]
         nodes.append(result.nodes)
-    warn_of_identities(names, np.concatenate(nodes))
+    if not speakers:
+        raise HTKError(5051, "there are no utterances")
+    warn_of_identities(speakers, np.concatenate(nodes))
+
+
+def adapt_speakers(
+    adapter: Adapter,
+    utterances: Iterable[Utterance],
+    transforms: TransformOptions | TransformSettings = TransformOptions(),
+    options: PassOptions = PassOptions(),
+) -> dict[str, SpeakerTransform]:
+    """One pass, for a transform for each speaker that the utterances' segments name."""
+    settings = (
+        transforms.resolve(adapter) if isinstance(transforms, TransformOptions) else transforms
+    )
+    utterances = list(utterances)
+    sizes = Counter(utterance.segment.speaker for utterance in utterances)
+    return {
+        own.speaker: own for own in stream_transforms(adapter, utterances, sizes, settings, options)
+    }
+
+
+def adapt(
+    model: AcousticModel,
+    speakers: Mapping[str, Sequence[Utterance]],
+    layout: Layout | None = None,
+    classes: Classes | None = None,
+    *,
+    passes: int = 1,
+    prior_frames: float = PRIOR_FRAMES,
+    sweeps: Sweeps = CONVERGED,
+    min_frames: float = 0.0,
+    backend: Backend | None = None,
+    pruning: Pruning = Pruning(),
+) -> tuple[dict[str, AdaptationTransform], list[float]]:
+    """`adapt_speakers` for each named group of utterances, by EM: each pass realigns under the last transforms.
+
+    Also returns the total log likelihood at the start of each pass.
+    """
+    if passes < 1:
+        raise ValueError(f"there must be at least one pass, not {passes}")
+    adapter, layout = Adapter(model), layout or default_layout(model)
+    settings = TransformSettings(
+        layout, classes or Classes.single(model), sweeps, min_frames, prior_frames
+    )
+    utterances = [
+        utterance._replace(segment=utterance.segment._replace(speaker=speaker))
+        for speaker, own in speakers.items()
+        for utterance in own
+    ]
+    transforms: dict[str, AdaptationTransform] = {}
+    history = []
+    for _ in range(passes):
+        outcomes: list[Outcome] = []
+        inputs = Transforms(transforms) if transforms else None
+        options = PassOptions(pruning, inputs, backend=backend, on_outcome=outcomes.append)
+        found = adapt_speakers(adapter, utterances, settings, options)
+        transforms = {speaker: own.record for speaker, own in found.items()}
+        history.append(sum(own.log_likelihood for own in outcomes if not own.failure))
+    return transforms, history

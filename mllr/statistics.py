@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gmm.arrays import Array, beside, checked_indices, namespace, sum_by_label
+from gmm.runtime.arrays import Array, as_array_like, checked_indices, namespace, sum_by_label
 from htkio import HTKError
+from htkio.reprs import brief
 from mllr.layout import OCCUPANCY, Layout
 
 
+@brief
 @dataclass(frozen=True, eq=False)
 class Statistics:
     """Statistics for any number of segments, clusters or classes, which index like an array."""
@@ -72,7 +74,7 @@ def coefficients(transforms: Array, layout: Layout) -> Array:
     log_det = (
         xp.linalg.slogdet(transforms[..., :-1])[1][..., None] if layout.has_jacobian else 0 * one
     )
-    left, right, scale = (beside(flat, part) for part in layout.terms)
+    left, right, scale = (as_array_like(flat, part) for part in layout.terms)
     factors = xp.concat([flat, log_det, one], axis=-1)
     return xp.take(factors, left, axis=-1) * xp.take(factors, right, axis=-1) * scale
 
@@ -82,5 +84,5 @@ def auxiliary(statistics: Statistics, transforms: Array) -> Array:
 
     Any further axes of the statistics (classes) must match the transforms', and are summed.
     """
-    weights = coefficients(beside(statistics.values, transforms), statistics.layout)
+    weights = coefficients(as_array_like(statistics.values, transforms), statistics.layout)
     return statistics.values.reshape(len(statistics), -1) @ weights.reshape(len(weights), -1).T

@@ -1,6 +1,7 @@
 """Building a regression tree by splitting the Gaussians' means again and again."""
 
 import heapq
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
@@ -10,10 +11,13 @@ from numpy.typing import NDArray
 
 from htkio import BaseClasses, HTKError, ModelSet, RegressionTree
 from htkio.errors import warn
-from htkio.items import matching_hmms, name_components
+from htkio.models.items import matching_hmms, name_components
+from htkio.models.mmf import Record, format_records
+from htkio.outputs import save_files
 
 Members = NDArray[np.intp]
 _MOST_ITERATIONS = 50
+LEAVES = 32
 
 
 def _scatter(points: NDArray[np.floating], weights: NDArray[np.floating]) -> float:
@@ -35,7 +39,10 @@ def _halve(points: NDArray[np.floating], weights: NDArray[np.floating]) -> NDArr
 
 
 def build_tree(
-    models: ModelSet, occupancies: NDArray[np.float64], leaves: int, apart: Sequence[str] = ()
+    models: ModelSet,
+    occupancies: NDArray[np.float64],
+    leaves: int = LEAVES,
+    apart: Sequence[str] = (),
 ) -> tuple[BaseClasses, RegressionTree]:
     """From [state] occupancies. The tree holds its base classes inline.
 
@@ -99,3 +106,13 @@ def build_tree(
     return base, RegressionTree(
         base, children, {node: (n,) for n, node in enumerate(sorted(groups), 1)}
     )
+
+
+def write_tree(stem: str, base: BaseClasses, tree: RegressionTree) -> None:
+    """As STEM.base and STEM.tree."""
+    folder, name = os.path.split(stem)
+    records: dict[str, Record] = {
+        f"{name}.base": base,
+        f"{name}.tree": tree._replace(base_classes=f"{name}.base"),
+    }
+    save_files({own: format_records({own: record}) for own, record in records.items()}, folder)

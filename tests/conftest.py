@@ -15,15 +15,15 @@ import htkio
 import tracking
 from htkadapt.commands.demo import SHOW
 from htkadapt.main import main
-from tracking.timeline import Turn
+from htkio.corpus.segments import Segment
 
 SHARED = Path(__file__).parents[2] / "shared"
 
 TURNS = [
-    Turn("talk", 1, 21, "a"),
-    Turn("talk", 21, 38, "b"),
-    Turn("talk", 42, 60, "a"),
-    Turn("talk", 60, 80, "b"),
+    Segment("talk", 1, 21, "a"),
+    Segment("talk", 21, 38, "b"),
+    Segment("talk", 42, 60, "a"),
+    Segment("talk", 60, 80, "b"),
 ]
 
 
@@ -132,7 +132,7 @@ def talk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rng = np.random.default_rng(0)
     samples = rng.normal(0, 5, 81 * 8000)
-    for _, start, end, speaker, _ in TURNS:
+    for _, start, end, speaker, *_ in TURNS:
         for at in range(start * 8000, end * 8000, 2000):
             sound = rng.normal(0, 100, 2000) * np.hanning(2000)
             for angle in (

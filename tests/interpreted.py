@@ -6,8 +6,9 @@ import torch
 
 import gmm
 import mllr
-from gmm.tensor import recursion
-from mllr.tensor import solver
+from gmm.backends.pytorch import recursion
+from gmm.utterances import Batch
+from mllr.pytorch import solver
 from tests.oracles import random_toy
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -24,9 +25,7 @@ def test_recursion(seed, tmp_path):
     rng = np.random.default_rng(seed)
     model = gmm.AcousticModel.of(random_toy(rng).load(tmp_path))
     cases = ("abcab", 21), ("ca", 9), ("abcabcabc", 2), ("a", 1), ("bcb", 14)
-    batch = gmm.Batch.load(
-        model, [gmm.Utterance(s, 3 * rng.normal(size=(n, 3)), s) for s, n in cases]
-    )
+    batch = Batch.load(model, [gmm.Utterance(s, 3 * rng.normal(size=(n, 3)), s) for s, n in cases])
     results = []
     for name in "torch", "cpu":
         totals, (_, frame, component, weight), arcs, _ = gmm.get_backend(name, "cpu").align(

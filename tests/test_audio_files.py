@@ -11,11 +11,11 @@ import pytest
 import soundfile
 
 import htkio
-import tracking
-from htkio.audio import Reader
+from htkio import Segment, read_rttm
+from htkio.corpus.rttm import format_rttm
+from htkio.frontend.audio import Reader
 from tests.conftest import TURNS
 from tests.test_coding import voice
-from tracking.rttm import format_rttm
 
 pytestmark = pytest.mark.usefixtures("in_scratch")
 SAMPLES = voice(16000, 3)
@@ -125,7 +125,7 @@ def test_each_side_of_a_call_is_read_and_reported_on_its_channel(cli, talk, list
     soundfile.write(
         "call.wav", np.c_[samples[rate : 17 * rate], samples[21 * rate : 37 * rate]], rate
     )
-    turns = [tracking.timeline.Turn("call", at, at + 8, "x", c) for c in "12" for at in (0, 8)]
+    turns = [Segment("call", at, at + 8, "x", c) for c in "12" for at in (0, 8)]
     Path("call.rttm").write_text(format_rttm(turns))
     os.mkdir("data")
     Path("data/wav.scp").write_text("call call.wav\n")
@@ -136,7 +136,7 @@ def test_each_side_of_a_call_is_read_and_reported_on_its_channel(cli, talk, list
     assert cli("track --stats s.npz -n 2 -o o").status == 0
     assert cli("track -S o/clusters.scp --components 4 -n 2 -o p").status == 0
     for folder in "op":
-        found = tracking.read_rttm(f"{folder}/clusters.rttm")
+        found = read_rttm(f"{folder}/clusters.rttm")
         assert {(t.recording, t.channel, t.speaker) for t in found} == {
             ("call", "1", "c001"),
             ("call", "2", "c002"),
@@ -150,7 +150,7 @@ def test_a_name_and_true_times_survive_diarize_and_track(cli, talk):
     soundfile.write("my_talk.wav", samples, 11025)
     assert cli("diarize my_talk.wav -n 2 -o d").status == 0
     assert cli("track -S d/segments.scp --components 8 -n 2 -o t").status == 0
-    first, second = map(tracking.read_rttm, ("d/my_talk.rttm", "t/clusters.rttm"))
+    first, second = map(read_rttm, ("d/my_talk.rttm", "t/clusters.rttm"))
     assert {turn.recording for turn in second} == {"my_talk"}
     assert second[-1].end == pytest.approx(first[-1].end, abs=0.002)
     assert second[-1].end == pytest.approx(TURNS[-1].end * 8000 / 11025, abs=0.5)
@@ -164,7 +164,7 @@ def test_one_name_in_two_folders_is_two_recordings(cli, show):
         cli(f"accumulate -S {name}.scp -C plp.cfg -H models.mmf -o {name}.npz")
     for data in "-S a.scp -S b.scp -C plp.cfg -H models.mmf", "--stats a.npz --stats b.npz":
         assert cli(f"track {data} -o out").status == 0
-        assert [turn.recording for turn in tracking.read_rttm("out/clusters.rttm")] == [
+        assert [turn.recording for turn in read_rttm("out/clusters.rttm")] == [
             "a/rec",
             "b/rec",
         ]

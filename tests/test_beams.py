@@ -12,11 +12,11 @@ import htkio
 import mllr
 import tracking
 from gmm import training
-from gmm.cpu import beams
+from gmm.backends.cpu import beams
 from gmm.failures import UnalignableError
-from gmm.utterances import load_features
+from gmm.utterances import Batch, load_features
 from gmm.viterbi import Lexicon, WordAligner
-from htkio.building import build_models
+from htkio.models.building import build_models
 from tests.conftest import scores
 from tests.oracles import forward_backward, random_toy
 from tests.test_forward_backward import align
@@ -27,7 +27,7 @@ USUAL = gmm.Pruning.of([250, 150, 1000])
 
 
 def totals(model, utterances, pruning=gmm.Pruning(), backend="cpu"):
-    batch = gmm.Batch.load(model, utterances)
+    batch = Batch.load(model, utterances)
     return gmm.get_backend(backend).align(model, batch, pruning).log_likelihoods
 
 
@@ -164,7 +164,7 @@ def test_the_api_says_which_utterances_it_left_out(demo_model, demo_utterances):
     ):
         evidence = tracking.observe(demo_model, [first, short, third, third._replace(labels=[])])
     whole = tracking.observe(demo_model, [first, third])
-    assert evidence.segments.left_out == (1, 3)
+    assert evidence.main.left_out == (1, 3)
     assert evidence.merit.upper == pytest.approx(whole.merit.upper)
     np.testing.assert_allclose(evidence.moments.means, whole.moments.means)
     with pytest.warns(htkio.HTKWarning, match="left out 1 of 3"):
@@ -181,9 +181,7 @@ def test_a_search_beyond_the_limit_on_work_is_named(demo_model, demo_utterances,
     features = np.concatenate([load_features(demo_model, u) for u in demo_utterances[:8]])
     right = [label for u in demo_utterances[:8] for label in u.labels]
     gapped = right[:100] + right[250:]
-    batch = gmm.Batch.load(
-        demo_model, [gmm.Utterance("u", features, own) for own in (gapped, right)]
-    )
+    batch = Batch.load(demo_model, [gmm.Utterance("u", features, own) for own in (gapped, right)])
     found = gmm.get_backend("cpu").align(demo_model, batch, gmm.Pruning(300))
     assert list(found.causes) == [0] and "limit on work" in found.causes[0]
     assert np.isnan(found.log_likelihoods).tolist() == [True, False]
@@ -199,7 +197,7 @@ def test_a_long_run_of_tee_models_is_named_and_costs_nothing(tmp_path, backend):
     toy, features = random_toy(rng, most_states=1), rng.normal(size=(12, 3))
     model = gmm.AcousticModel.of(toy.load(tmp_path))
     utterances = [gmm.Utterance(f"u{n}", features, "a" + "t" * n + "b") for n in (2000, 30)]
-    assert len(gmm.Batch.load(model, utterances).graphs.links.arcs) < 40
+    assert len(Batch.load(model, utterances).graphs.links.arcs) < 40
     with pytest.warns(htkio.HTKWarning, match="u2000: .* tee models in a row"):
         sums = training.accumulate(model, utterances, backend=backend)
     expected, _ = forward_backward(toy, utterances[1].labels, features)

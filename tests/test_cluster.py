@@ -26,7 +26,7 @@ def address():
 
 @pytest.fixture(autouse=True)
 def small_tasks(monkeypatch):
-    monkeypatch.setattr("gmm.cluster.ClusterBackend.batch_states", 900)
+    monkeypatch.setattr("gmm.backends.dask.DaskBackend.batch_states", 900)
 
 
 def test_herest_gives_the_same_files(cli, address, show, monkeypatch):
@@ -55,7 +55,7 @@ def test_workers_may_use_pytorch_and_their_errors_come_back(cli, address, show):
 
 
 def test_a_worker_killed_midway_changes_nothing(address, demo_model, demo_utterances, tmp_path):
-    from gmm.cluster import ClusterBackend
+    from gmm.backends.dask import DaskBackend
 
     def die_once(load, tomb, models):
         if not tomb.exists():
@@ -65,8 +65,20 @@ def test_a_worker_killed_midway_changes_nothing(address, demo_model, demo_uttera
 
     speech, tomb = list(demo_utterances), tmp_path / "tomb"
     speech[17] = speech[17]._replace(features=partial(die_once, speech[17].features, tomb))
-    spread = mllr.accumulate(demo_model, speech, backend=ClusterBackend(address))
+    spread = mllr.accumulate(demo_model, speech, backend=DaskBackend(address))
     assert int(tomb.read_text()) != os.getpid()
     alone = mllr.accumulate(demo_model, demo_utterances)
     assert spread.names == alone.names
     np.testing.assert_array_equal(spread.statistics.values, alone.statistics.values)
+
+
+def test_words_are_aligned_on_the_workers(cli, address, words, monkeypatch):
+    data = "-S show.scp -C plp.cfg -H models.mmf -I words.mlf"
+    alone = cli(f"HVite -T 1 -a -m {data} -i alone.mlf dict phones"), cli(f"fom {data} --dict dict")
+    monkeypatch.setenv("HTKADAPT_SCHEDULER", address)
+    monkeypatch.setattr("gmm.viterbi.words.best_path", None)  # in this process only
+    assert (
+        cli(f"HVite -T 1 -a -m {data} -i far.mlf dict phones"),
+        cli(f"fom {data} --dict dict"),
+    ) == alone
+    assert Path("far.mlf").read_text() == Path("alone.mlf").read_text()

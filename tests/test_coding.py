@@ -4,9 +4,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from scipy.fft import dct
+from scipy.linalg import solve_toeplitz
 
 import htkio
 from gmm.coding import CompiledCoder
+from htkio.frontend.coding import Coder
 
 BASE = "SOURCEFORMAT = WAV\nTARGETRATE = 100000.0\nWINDOWSIZE = 250000.0\n"
 WARP = "WARPLCUTOFF=400 WARPUCUTOFF=3000"
@@ -156,3 +159,43 @@ def test_many_files_keep_their_order_warnings_and_errors(cli, monkeypatch):
     assert done.out.split()[2::3] == [f"{n}.mfc" for n in range(10)]
     assert "two.wav: its 2 channels" in done.err and "cannot read missing.wav" in done.err
     assert done.status == 6310 % 256 and Path("0.mfc").read_bytes() == Path("9.mfc").read_bytes()
+
+
+def filterbank(settings):
+    """One frame's 20 mel channels, from the definitions; and their centres in Hz."""
+    frame = voice(16000)[4000:4400].astype(float)
+    frame = (frame - 0.97 * np.r_[frame[0], frame[:-1]]) * np.hamming(400)
+    spectrum = abs(np.fft.rfft(frame, 512)) ** (2 if "USEPOWER" in settings else 1)
+    mels = 1127 * np.log(1 + np.arange(257) * 16000 / 512 / 700)
+    centres, step = np.linspace(0, mels[-1], 22, retstep=True)
+    weights = np.maximum(1 - abs(mels - centres[1:-1, None]) / step, 0)
+    return weights @ spectrum, 700 * np.expm1(centres[1:-1] / 1127)
+
+
+LIFTER = 1 + 11 * np.sin(np.pi * np.arange(1, 13) / 22)
+
+
+@pytest.mark.parametrize("coder", [Coder, CompiledCoder])
+def test_mfcc_is_the_liftered_cosine_transform_of_the_log_filterbank(coder):
+    configure(settings := "TARGETKIND=MFCC_0")
+    cepstrum = dct(np.log(filterbank(settings)[0])) / np.sqrt(2 * 20)
+    found = htkio.FeatureLoader(htkio.read_config("x.cfg"), coder=coder).load("a.wav").values[25]
+    np.testing.assert_allclose(found, [*cepstrum[1:13] * LIFTER, cepstrum[0]], atol=2e-3)
+
+
+@pytest.mark.parametrize("coder", [Coder, CompiledCoder])
+def test_plp_is_the_cepstrum_of_an_all_pole_fit_to_loudness(coder):
+    """After Hermansky (1990), by a Toeplitz solve and FFTs where the product has recursions."""
+    configure(settings := "TARGETKIND=PLP_0 USEPOWER=T")
+    power, hertz = filterbank(settings)
+    equal_loudness = (
+        (hertz**2 + 1200**2) * hertz**4 / ((hertz**2 + 400**2) ** 2 * (hertz**2 + 3100**2))
+    )
+    loudness = np.pad((power * equal_loudness) ** 0.33, 1, "edge")
+    lags = np.fft.irfft(loudness)[:13]
+    predictor = solve_toeplitz(lags[:12], lags[1:])
+    cepstrum = -2 * np.fft.irfft(np.log(abs(np.fft.rfft(np.r_[1, -predictor], 4096))))[1:13]
+    found = htkio.FeatureLoader(htkio.read_config("x.cfg"), coder=coder).load("a.wav").values[25]
+    np.testing.assert_allclose(
+        found, [*cepstrum * LIFTER, np.log(lags[0] - predictor @ lags[1:])], atol=1e-3
+    )

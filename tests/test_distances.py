@@ -5,11 +5,12 @@ import pytest
 from numpy import log
 from numpy.linalg import det, inv
 
-from htkio import HTKError
-from tracking import Pairs, Sources
-from tracking.evidence import Moments
-from tracking.representations import Points
-from tracking.vocabulary import OTHER_DISTANCES, THESIS_DISTANCES
+from htkio import HTKError, Segment
+from htkio.features.moments import Moments
+from tracking import Sources
+from tracking.papers.distances import Pairs
+from tracking.papers.names import OTHER_DISTANCES, THESIS_DISTANCES
+from tracking.papers.representations import Points
 
 D = 4
 
@@ -22,11 +23,15 @@ def segments(seed, count):
     ]
 
 
+def named(names):
+    return [Segment("", 0, 0, name=str(name)) for name in names]
+
+
 def gaussians(features):
     moments = Moments.of(features)
-    return Sources(list("abcdefghijklmnop"[: len(features)]), (D,), moments.frames, moments).points(
-        "covariance"
-    )
+    return Sources(
+        named("abcdefghijklmnop"[: len(features)]), (D,), moments.frames, moments
+    ).points("covariance")
 
 
 def plain(x, y, mx, my):
@@ -128,7 +133,7 @@ def test_representations_against_transformed_frames():
     [x], rng = segments(4, 1), np.random.default_rng(4)
     a, b = rng.normal(size=(D, D)), rng.normal(size=D)
     sources = Sources(
-        ["x"], (2, 2), np.array([len(x)]), Moments.of([x]), {"CMLLR": np.c_[a, b][None]}
+        named("x"), (2, 2), np.array([len(x)]), Moments.of([x]), {"CMLLR": np.c_[a, b][None]}
     )
     expected = {
         "correlation": x.T @ x / len(x),

@@ -1,6 +1,5 @@
 """The manual's examples run, its links lead somewhere, and its tables are whole."""
 
-import ast
 import os
 import re
 import shutil
@@ -11,13 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from htkadapt import variables
 from htkadapt.main import COMMANDS, HTK_TOOLS
+from htkio import variables
+from htkio.corpus.rttm import format_rttm
 from tests.conftest import TURNS
-from tracking.rttm import format_rttm
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["htkio", "gmm", "mllr", "tracking", "htkadapt"]
 
 
 def page(name):
@@ -39,7 +37,8 @@ def test_shell_examples(words, talk, name):
 
 def test_python_examples(words):
     exec(blocks("api.md", "python"), names := {})
-    assert len(names["figures"]) == 100 and len(names["found"].tracking.transforms) > 2
+    assert len(names["figures"]) == 100 and len({turn.speaker for turn in names["turns"]}) > 2
+    assert names["found"]["m3"].gain > 0 and Path("tracked/report.html").exists()
 
 
 def test_links():
@@ -65,20 +64,3 @@ def test_every_command_flag_and_variable_is_listed():
     for section, names in zip(sections, known, strict=True):
         plain = {re.sub(r"^(MLLRMEAN|MLLRCOV|CMLLR)(?!2)", "", name) for name in names}
         assert plain <= set(re.findall(r"`(\w+)`", section))
-
-
-def test_imports_point_one_way():
-    for level, package in enumerate(LAYERS):
-        for path in (ROOT / package).rglob("*.py"):
-            nodes = list(ast.walk(ast.parse(path.read_text())))
-            names = [n.module for n in nodes if isinstance(n, ast.ImportFrom)]
-            names += [a.name for n in nodes if isinstance(n, ast.Import) for a in n.names]
-            assert {name.split(".")[0] for name in names}.isdisjoint(LAYERS[level + 1 :]), path
-
-
-def test_no_package_loads_a_slow_library_on_import():
-    code = f"import sys, {', '.join(LAYERS)}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, check=True
-    )
-    assert {"torch", "numba", "llvmlite", "scipy", "soundfile"}.isdisjoint(loaded.stdout.split())

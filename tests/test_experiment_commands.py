@@ -9,8 +9,9 @@ import pytest
 
 import htkio
 from htkadapt import progress
-from tracking.identification import Truth, match_rates, truth_from_names
-from tracking.tables import read_distances
+from htkio.corpus.segments import BroadcastName
+from htkio.corpus.tables import read_distances
+from tracking.papers.identification import Truth, match_rates
 
 FEATURES = "-S show.scp -C plp.cfg"
 DATA = f"{FEATURES} -H models.mmf -I phones.mlf"
@@ -22,7 +23,7 @@ def test_only_tests_that_could_match_are_counted():
     truth = Truth(["a", "b", "a", "b", "z"], ["F0", "F2", "F2", "F2", "F0"])
     distances = np.array([[1, 1, 1], [2, 2, 2.0]])
     assert match_rates(distances, np.arange(5) > 1, truth) == pytest.approx((50, 100 / 3, 0))
-    assert truth_from_names(["a960610_Chris_Beary_22783_23378_F0"]) == (["Chris_Beary"], ["F0"])
+    assert BroadcastName.parse("a960610_Chris_Beary_22783_23378_F0")[1::3] == ("Chris_Beary", "F0")
 
 
 def test_identify_from_names_and_from_a_table(cli):

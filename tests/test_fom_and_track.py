@@ -8,8 +8,11 @@ import pytest
 
 import htkio
 import mllr
-from tracking import Merit, read_clustering, segment_names
-from tracking.merit import number_clusters
+from htkio import Segment
+from htkio.corpus.segments import with_distinct_names
+from htkio.corpus.tables import read_clustering
+from tracking import Merit
+from tracking.evidence.merit import number_clusters
 
 DATA = "-S show.scp -C plp.cfg -H models.mmf -I phones.mlf --hmm-list phones"
 
@@ -19,10 +22,10 @@ def speakers(names):
 
 
 def test_figures_equal_solving_each_cluster_alone(evidence):
-    merit, truth = Merit(evidence.segments), np.array(speakers(evidence.segments.names))
-    values = evidence.segments.statistics.values
+    merit, truth = Merit(evidence.main), np.array(speakers(evidence.main.names))
+    values = evidence.main.statistics.values
     parts = (
-        mllr.Statistics(values[truth == name].sum(axis=0), evidence.segments.statistics.layout)
+        mllr.Statistics(values[truth == name].sum(axis=0), evidence.main.statistics.layout)
         for name in set(truth)
     )
     assert merit(truth) == pytest.approx(sum(mllr.solve(part).auxiliary.sum() for part in parts))
@@ -110,7 +113,12 @@ def test_faulty_clusterings(tmp_path, text, cause):
 
 
 def test_folders_tell_apart_segments_of_one_name():
-    assert segment_names(["x/sa1.plp", "y/sa1.plp", "y/b.plp"]) == ["x/sa1", "y/sa1", "b"]
+    entries = map(htkio.ScriptEntry.parse, ["x/sa1.plp", "y/sa1.plp", "y/b.plp"])
+    assert [own.name for own in with_distinct_names(list(map(Segment.of_entry, entries)))] == [
+        "x/sa1",
+        "y/sa1",
+        "b",
+    ]
 
 
 def test_the_names_need_not_be_the_first_column(tmp_path):

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 import gmm
-from gmm.arrays import to_numpy
-from gmm.cpu.backend import CpuBackend
+from gmm.backends.cpu.backend import CpuBackend
+from gmm.runtime.arrays import to_numpy
+from gmm.utterances import Batch
 from tests.oracles import forward_backward, random_toy
 
 
 def align(backend, model, cases, **pruning):
     """Each (labels, features) case's log likelihood and dense posteriors, from one batch."""
-    batch = gmm.Batch.load(model, [gmm.Utterance("u", x, labels) for labels, x in cases])
+    batch = Batch.load(model, [gmm.Utterance("u", x, labels) for labels, x in cases])
     totals, (starts, *entries), *_ = backend.align(model, batch, gmm.Pruning(**pruning))
     frame, component, weight = map(to_numpy, entries)
     for u, (_, features) in enumerate(cases):
@@ -77,7 +78,7 @@ def test_an_utterance_without_frames_fails_alone(backend, tmp_path):
 
 
 def test_a_narrow_beam_widens_until_it_is_safe(demo_model, demo_utterances):
-    batch = gmm.Batch.load(demo_model, demo_utterances)
+    batch = Batch.load(demo_model, demo_utterances)
     exact, pruned = (
         CpuBackend().align(demo_model, batch, gmm.Pruning(beam)) for beam in (np.inf, 30)
     )

@@ -13,7 +13,7 @@ import gmm
 import htkio
 import mllr
 from gmm import training
-from gmm.tensor import backend as tensor_backend
+from gmm.backends.pytorch import backend as tensor_backend
 from htkio import HTKError
 
 ROOT = Path(__file__).parents[1]
@@ -44,8 +44,8 @@ def test_the_kernels_compile(capability, tmp_path, monkeypatch):
     triton = pytest.importorskip("triton")
     from triton.backends.compiler import GPUTarget
 
-    from gmm.tensor.triton_recursion import recursion
-    from mllr.tensor.triton_solver import gauss_jordan, row_sweeps
+    from gmm.backends.pytorch.triton_recursion import recursion
+    from mllr.pytorch.triton_solver import gauss_jordan, row_sweeps
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     sequences = "*fp32 *fp32 *i64 *fp32 *fp32 *fp32 *fp32 *fp64" + " i32" * 5
@@ -103,7 +103,7 @@ def test_utterances_too_long_for_the_device_join_the_rest(demo_model, demo_utter
 
 
 def test_auto_takes_a_gpu_only_for_a_large_job(monkeypatch):
-    monkeypatch.setattr(gmm.backend, "_has_driver", lambda: True)
+    monkeypatch.setattr("gmm.backends.choice.has_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(tensor_backend, "TorchBackend", lambda device, threads: device)
     assert gmm.get_backend(frames=lambda: 1e9) == gmm.get_backend("torch") == "cuda"

@@ -75,7 +75,7 @@ def test_a_speaker_who_reappears_is_pooled(cli):
 def test_too_little_data_gives_the_identity_and_says_so(cli, settings):
     settings("SPLITTHRESH = 5000")
     done = cli(f"{HEREST} phones")
-    assert re.search("identity for .*f4.x", done.err) and "m3.x" not in done.err
+    assert re.search("identity for .*f4", done.err) and "m3" not in done.err
     assert htkio.read_records("out/f4.x")["f4.x"].class_transforms == [0]
 
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import htkio
 from htkadapt.commands.demo import SHOW
 from htkio import HTKError
-from htkio.items import select_components
-from htkio.macros.bulk import _decode_text
-from htkio.macros.decimals import format_decimals, parse_decimals
-from htkio.mmf import format_models, format_records
+from htkio.models.items import select_components
+from htkio.models.macros.bulk import _decode_text
+from htkio.models.macros.decimals import format_decimals, parse_decimals
+from htkio.models.mmf import format_models, format_records
 from tests.oracles import random_toy
 
 TIED = """~o <STREAMINFO> 2 2 1 <USER>

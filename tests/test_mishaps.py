@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import htkio
-from htkio.building import build_models
+from htkio.models.building import build_models
 
 HEREST = "HERest -T 1 -C plp.cfg -S show.scp -I phones.mlf -H models.mmf -h */demo_%%*"
 DATA = "-S all.scp -I all.mlf -H m"

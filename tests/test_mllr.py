@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 import gmm
 import htkio
 import mllr
-from gmm.arrays import to_numpy
-from gmm.cpu.backend import CpuBackend
+from gmm.backends.cpu.backend import CpuBackend
+from gmm.runtime.arrays import to_numpy
 from tests import oracles
 
 LAYOUTS = [

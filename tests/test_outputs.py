@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import htkio
-from gmm.native import folder
-from htkadapt.forking import forked_map
+from gmm.runtime import folder
+from gmm.runtime.forking import forked_map
 from tests.test_mishaps import start
 
 DATA = "-S show.scp -C plp.cfg -H models.mmf -I phones.mlf"

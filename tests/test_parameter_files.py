@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 import htkio
 from htkio import Config, FeatureLoader, HTKError, Kind, Parameters
-from htkio.parameters import checksum
+from htkio.features.parameters import checksum
 
 matrices = arrays(
     np.float32,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import htkio
-from tracking.archive import load_archives
+from tracking.evidence.archive import load_evidence
 
 MODELS = "-C plp.cfg -H models.mmf -I phones.mlf"
 VERSION_1 = Path(__file__).parent / "data" / "statistics-1.npz"
@@ -60,8 +60,8 @@ def test_damaged_and_pickled_files_are_refused(cli, saved):
 
 def test_version_1_still_opens():
     """Three segments of 40, 50 and 60 two-dimensional frames, under one unit Gaussian."""
-    evidence, entries, _, period = load_archives([VERSION_1])
-    assert ([entry.name for entry in entries], period) == (["a", "b", "c"], 0.01)
+    evidence = load_evidence(VERSION_1)
+    assert (evidence.main.names, evidence.period) == (["a", "b", "c"], 0.01)
     frames, _, covariances = evidence.moments
     assert frames.tolist() == [40, 50, 60]
     whitened = -frames @ (np.log(2 * np.pi) + 1 + np.linalg.slogdet(covariances)[1] / 2)

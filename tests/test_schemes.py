@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
 
-from tests.test_distances import D, gaussians, segments
-from tracking import Limits, Pairs, Recipe, Sources
-from tracking.dispersion import log_dispersions, penalised
-from tracking.evidence import Moments
-from tracking.recipes import fill_by_distance
-from tracking.representations import Points
-from tracking.schemes import LANCE_WILLIAMS, discriminative
+from htkio.features.moments import Moments
+from tests.test_distances import D, gaussians, named, segments
+from tracking import Limits, Recipe, Sources
+from tracking.papers.dispersion import log_dispersions, penalised
+from tracking.papers.distances import Pairs
+from tracking.papers.recipes import fill_by_distance
+from tracking.papers.representations import Points
+from tracking.papers.schemes import LANCE_WILLIAMS, discriminative
 
 N = 9
 FEATURES = segments(7, N)
@@ -22,7 +23,7 @@ TABLE = Pairs(POINTS).distances("d18")
 
 def run(method, count=1, features=FEATURES, **settings):
     moments = Moments.of(features)
-    sources = Sources(list(map(str, range(len(features)))), (D,), moments.frames, moments)
+    sources = Sources(named(range(len(features))), (D,), moments.frames, moments)
     limits = Limits.exactly(count) if count else Limits()
     return Recipe(method, **{"distance": "d18", **settings}).cluster(
         sources, limits, confidence=True

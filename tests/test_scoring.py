@@ -1,31 +1,33 @@
 import numpy as np
 import pytest
-from pyannote.core import Annotation, Segment, Timeline
+from pyannote.core import Annotation, Timeline
+from pyannote.core import Segment as Span
 from pyannote.metrics.diarization import (
     DiarizationCoverage,
     DiarizationErrorRate,
     DiarizationPurity,
 )
 
-from htkio import HTKError, ScriptEntry
-from tracking import read_rttm, score
-from tracking.rttm import format_rttm
-from tracking.scoring import score_recordings
-from tracking.timeline import Turn, locate
+from htkio import HTKError, Kind, ScriptEntry, read_rttm
+from htkio.corpus.rttm import format_rttm
+from htkio.corpus.segments import Segment
+from htkio.frontend.audio import Extent
+from tracking import score
+from tracking.scoring.diarization import score_recordings
 
 
 def random_turns(rng, speakers):
     turns = []
     for speaker in speakers:
         times = np.sort(rng.uniform(0, 60, 8)).round(2)
-        turns += [Turn("r", start, end, speaker) for start, end in times.reshape(-1, 2).tolist()]
+        turns += [Segment("r", start, end, speaker) for start, end in times.reshape(-1, 2).tolist()]
     return turns
 
 
 def annotation(turns):
     result = Annotation()
     for at, turn in enumerate(turns):
-        result[Segment(turn.start, turn.end), at] = turn.speaker
+        result[Span(turn.start, turn.end), at] = turn.speaker
     return result
 
 
@@ -36,10 +38,10 @@ def annotation(turns):
 def test_agrees_with_pyannote(seed, collar, skip_overlap, start):
     rng = np.random.default_rng(seed)
     reference, hypothesis = random_turns(rng, "abc"), random_turns(rng, "wxyz"[: seed + 1])
-    ours = score(reference, hypothesis, [Turn("r", start, 60)], collar, skip_overlap)
+    ours = score(reference, hypothesis, [Segment("r", start, 60)], collar, skip_overlap)
     theirs = [
         metric(collar=collar, skip_overlap=skip_overlap)(
-            annotation(reference), annotation(hypothesis), uem=Timeline([Segment(start, 60)])
+            annotation(reference), annotation(hypothesis), uem=Timeline([Span(start, 60)])
         )
         for metric in (DiarizationErrorRate, DiarizationPurity, DiarizationCoverage)
     ]
@@ -47,7 +49,7 @@ def test_agrees_with_pyannote(seed, collar, skip_overlap, start):
 
 
 def test_rttm_round_trip_and_faults(tmp_path):
-    turns = [Turn("show", 0.5, 2.25, "a"), Turn("show", 3, 4, "b")]
+    turns = [Segment("show", 0.5, 2.25, "a"), Segment("show", 3, 4, "b")]
     (tmp_path / "a").write_text(";; comment\n" + format_rttm(turns))
     assert read_rttm(tmp_path / "a") == turns
     (tmp_path / "a").write_text(format_rttm(turns).replace("3.000", "3,000"))
@@ -65,7 +67,7 @@ def test_rttm_round_trip_and_faults(tmp_path):
 )
 def test_where_a_segment_lies(word, expected):
     entry = ScriptEntry.parse(word)
-    assert locate(entry, entry.name, 100, 0.01, 0.01)[:3] == expected
+    assert Segment.of_entry(entry).placed(Extent(100, 100_000, Kind("USER")), 0.01)[:3] == expected
 
 
 def rttm(path, *rows):
@@ -93,8 +95,8 @@ def test_nothing_to_score_is_no_perfect_score(cli, tmp_path, region, more):
 
 
 def test_the_sides_of_a_call_are_scored_apart():
-    truth = [Turn("r", 0, 4, "a", "1"), Turn("r", 4, 8, "b", "2")]
-    crossed = [Turn("r", 0, 4, "a", "2"), Turn("r", 4, 8, "b", "1")]
+    truth = [Segment("r", 0, 4, "a", "1"), Segment("r", 4, 8, "b", "2")]
+    crossed = [Segment("r", 0, 4, "a", "2"), Segment("r", 4, 8, "b", "1")]
     assert [own.missed for own in score_recordings(truth, crossed).values()] == [4, 4]
     mixed = [turn._replace(channel="1") for turn in truth]
     assert score_recordings(truth, mixed)["r"].der == 0

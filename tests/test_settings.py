@@ -12,8 +12,9 @@ from scipy.stats import multivariate_normal
 import gmm
 import htkio
 import mllr
+from gmm.utterances import Batch
 from gmm.viterbi import Expansion, Lexicon, best_path
-from htkio.building import build_models
+from htkio.models.building import build_models
 from tests.oracles import random_toy
 
 DATA = "-C plp.cfg -C x.cfg -S show.scp -H models.mmf"
@@ -40,7 +41,7 @@ def test_stream_weights_scale_a_best_path_but_not_a_sum_over_paths(tmp_path):
     moves = np.log(toy.transitions["a"][0, 1] * toy.transitions["a"][1, 2])
     path = best_path(model, x, [(0, 1, (model.source.logical["a"],), 0.0, 0, 0)])
     assert path.score[-1] == pytest.approx(moves + np.dot([1.5, 0.25], streams), abs=1e-4)
-    batch = gmm.Batch.load(model, [gmm.Utterance("u", x, "a")])
+    batch = Batch.load(model, [gmm.Utterance("u", x, "a")])
     [total] = gmm.get_backend("cpu").align(model, batch, gmm.Pruning()).log_likelihoods
     assert total == pytest.approx(moves + sum(streams), abs=1e-4)
 

@@ -7,11 +7,11 @@ import gmm
 import mllr
 import tracking
 from tracking import Limits, Recipe
-from tracking.held_out import held_out_curve, held_out_gains
-from tracking.merging import merge_by_merit
-from tracking.merit import number_clusters
-from tracking.search import Search
-from tracking.supervectors import supervectors
+from tracking.clustering.held_out import held_out_curve, held_out_gains
+from tracking.clustering.merging import merge_by_merit
+from tracking.clustering.search import Search
+from tracking.evidence.merit import number_clusters
+from tracking.evidence.supervectors import supervectors
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def few(demo_model, demo_utterances):
 
 
 def voices(evidence):
-    return number_clusters([name.split("_")[1] for name in evidence.segments.names])
+    return number_clusters([name.split("_")[1] for name in evidence.main.names])
 
 
 @pytest.mark.parametrize("count", [2, 3])
@@ -32,7 +32,7 @@ def test_track_finds_the_best_of_all_clusterings(few, count):
 
 
 def test_each_merge_loses_least(few):
-    tree = merge_by_merit(few.merit, supervectors(few.segments))
+    tree = merge_by_merit(few.merit, supervectors(few.main))
     for count in range(len(few), 1, -1):
         labels = tree.cut(count)
         joined = [np.where(labels == a, b, labels) for a, b in combinations(range(count), 2)]
@@ -42,7 +42,7 @@ def test_each_merge_loses_least(few):
 
 
 def test_reassignment_never_falls_and_ends_where_nothing_moves(evidence):
-    search = Search(evidence.merit, supervectors(evidence.segments))
+    search = Search(evidence.merit, supervectors(evidence.main))
     labels, history = search.climb(np.arange(30) % 4, search.reassign)
     assert len(history) > 1 and (np.diff(history) > 0).all()
     assert len(set(labels)) == 4
@@ -51,7 +51,7 @@ def test_reassignment_never_falls_and_ends_where_nothing_moves(evidence):
 
 def test_splitting_and_merging_escapes_a_bad_start(evidence):
     search, truth = (
-        Search(evidence.merit, supervectors(evidence.segments, bias=True)),
+        Search(evidence.merit, supervectors(evidence.main, bias=True)),
         voices(evidence),
     )
     start = np.where(truth == 4, 3, np.where((truth == 0) & (np.arange(30) > 14), 4, truth))
@@ -63,8 +63,8 @@ def test_splitting_and_merging_escapes_a_bad_start(evidence):
 def test_limits_are_kept(evidence, goal):
     assert len(tracking.track(evidence, Limits(7, 9), goal).transforms) in (7, 8, 9)
     assert len(tracking.track(evidence, Limits(most=2), goal).transforms) <= 2
-    labels = tracking.track(evidence, Limits(min_frames=6000), goal).labels
-    assert labels.max() and np.bincount(labels, evidence.segments.frames).min() >= 6000
+    labels = tracking.track(evidence, Limits(min_speech=6000 / 100), goal).labels
+    assert labels.max() and np.bincount(labels, evidence.main.frames).min() >= 6000
 
 
 def test_the_count_is_found_without_being_given(evidence):
@@ -85,13 +85,13 @@ def test_one_segment(demo_model, demo_utterances):
 
 
 def test_the_held_out_curve_scores_each_cut(few):
-    tree = merge_by_merit(few.merit, supervectors(few.segments))
+    tree = merge_by_merit(few.merit, supervectors(few.main))
     expected = [held_out_gains(few.merit, tree.cut(k), 100).sum() for k in range(1, len(few) + 1)]
     np.testing.assert_allclose(held_out_curve(few.merit, tree, 100), expected, rtol=1e-5)
 
 
 def test_halves_split_each_segment_at_its_middle(demo_model, demo_utterances, backend):
-    segments = tracking.observe(demo_model, demo_utterances[:3], backend=backend).segments
+    segments = tracking.observe(demo_model, demo_utterances[:3], backend=backend).main
     np.testing.assert_allclose(
         segments.second_halves.occupancy[:, 0], (segments.frames + 1) // 2, atol=0.01
     )

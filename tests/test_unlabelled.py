@@ -11,20 +11,22 @@ import gmm
 import htkio
 import tracking
 from gmm.mixtures import SPEECH, as_mixture, train_mixture
+from gmm.utterances import Batch
+from htkio import read_rttm
+from htkio.corpus.rttm import format_rttm
+from htkio.corpus.segments import BroadcastName, Segment
 from tests.conftest import TURNS
 from tracking.diarization.changes import find_changes
 from tracking.diarization.speech import find_speech
-from tracking.rttm import format_rttm
-from tracking.timeline import BroadcastName, Turn
 
 
 def demo_truth():
     names = (BroadcastName.parse(entry.name) for entry in htkio.read_script("show.scp"))
-    return [Turn("demo", name.start / 100, name.end / 100, name.speaker) for name in names]
+    return [Segment("demo", name.start / 100, name.end / 100, name.speaker) for name in names]
 
 
 def error(truth, path):
-    return tracking.score(truth, tracking.read_rttm(path)).der
+    return tracking.score(truth, read_rttm(path)).der
 
 
 def test_em_finds_the_components(backend):
@@ -41,7 +43,7 @@ def test_em_finds_the_components(backend):
 
 def test_a_mixture_of_all_states_scores_as_its_formula(demo_model, demo_utterances, backend):
     mixture, x = as_mixture(demo_model), demo_utterances[0].features(demo_model.source).values[:37]
-    batch = gmm.Batch.load(mixture, [gmm.Utterance("x", x, [SPEECH])])
+    batch = Batch.load(mixture, [gmm.Utterance("x", x, [SPEECH])])
     [total] = backend.align(mixture, batch, gmm.Pruning()).log_likelihoods
     _, g, weights = mixture.source.mixtures
     distances = ((x[:, None] - demo_model.means[g]) ** 2 * demo_model.precisions[g]).sum(axis=2)
@@ -110,5 +112,5 @@ def test_kaldi_directories_and_rttm_files_are_lists(cli, talk):
         assert error(TURNS, "out/clusters.rttm") < 1e-6
     Path("data/wav.scp").write_text("talk touch ran |\n")
     assert "wav.scp, line 1: commands in data files are never run" in cli("fom -S data").err
-    Path("truth.rttm").write_text(format_rttm([Turn("talk", 70, 90, "a")]))
+    Path("truth.rttm").write_text(format_rttm([Segment("talk", 70, 90, "a")]))
     assert "runs from 70 to 90 s, but talk.flac lasts 81 s" in cli("fom -S truth.rttm").err

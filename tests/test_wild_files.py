@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import htkio
-from htkio.dictionaries import Dictionary, Pronunciation, write_dictionary
-from htkio.mmf import format_models
-from htkio.normalisation import Side, format_side, read_side
+from htkio.features.normalisation import Side, format_side, read_side
+from htkio.models.mmf import format_models
+from htkio.transcripts.dictionaries import Dictionary, Pronunciation, write_dictionary
 
 SET = "-S show.scp -C plp.cfg -H models.mmf -I phones.mlf"
 

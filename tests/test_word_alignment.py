@@ -13,7 +13,7 @@ from scipy.stats import multivariate_normal
 import gmm
 import htkio
 from gmm.viterbi import Expansion, Lexicon, WordAligner
-from htkio.dictionaries import Dictionary, Pronunciation
+from htkio.transcripts.dictionaries import Dictionary, Pronunciation
 from tests.oracles import random_toy
 
 HVITE = "HVite -T 1 -C plp.cfg -S show.scp -a -I words.mlf -H models.mmf"

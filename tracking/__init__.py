@@ -4,36 +4,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tracking.distances import Pairs as Pairs
-    from tracking.evidence import Evidence as Evidence
-    from tracking.evidence import observe as observe
-    from tracking.merit import Merit as Merit
-    from tracking.recipes import Limits as Limits
-    from tracking.recipes import Recipe as Recipe
-    from tracking.representations import Sources as Sources
-    from tracking.rttm import read_rttm as read_rttm
-    from tracking.scoring import score as score
-    from tracking.sweeping import sweep as sweep
-    from tracking.tables import read_clustering as read_clustering
-    from tracking.tables import segment_names as segment_names
+    from tracking.clustering.limits import Limits as Limits
+    from tracking.data import Data as Data
+    from tracking.evidence.archive import load_evidence as load_evidence
+    from tracking.evidence.archive import save_evidence as save_evidence
+    from tracking.evidence.merit import Merit as Merit
+    from tracking.evidence.observing import observe as observe
+    from tracking.evidence.records import Evidence as Evidence
+    from tracking.papers.identification import Experiment as Experiment
+    from tracking.papers.recipes import Recipe as Recipe
+    from tracking.papers.representations import Sources as Sources
+    from tracking.papers.sweeping import sweep as sweep
+    from tracking.reports.folders import save_tracking as save_tracking
+    from tracking.scoring.diarization import score as score
+    from tracking.speakers.similarity import array_similarity as array_similarity
     from tracking.tracker import Tracking as Tracking
     from tracking.tracker import track as track
 
 # Names load on first use: SciPy alone takes longer to import than a figure of merit takes to find.
 _HOMES = {
-    "Evidence": "evidence",
-    "Limits": "recipes",
-    "Merit": "merit",
-    "Pairs": "distances",
-    "Recipe": "recipes",
-    "Sources": "representations",
+    "Data": "data",
+    "Evidence": "evidence.records",
+    "Experiment": "papers.identification",
+    "Limits": "clustering.limits",
+    "Merit": "evidence.merit",
+    "Recipe": "papers.recipes",
+    "Sources": "papers.representations",
     "Tracking": "tracker",
-    "observe": "evidence",
-    "read_clustering": "tables",
-    "read_rttm": "rttm",
-    "score": "scoring",
-    "segment_names": "tables",
-    "sweep": "sweeping",
+    "array_similarity": "speakers.similarity",
+    "load_evidence": "evidence.archive",
+    "observe": "evidence.observing",
+    "save_evidence": "evidence.archive",
+    "save_tracking": "reports.folders",
+    "score": "scoring.diarization",
+    "sweep": "papers.sweeping",
     "track": "tracker",
 }
 __all__ = list(_HOMES)

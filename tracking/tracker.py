@@ -1,31 +1,39 @@
 """From the evidence about some segments to clusters and their transforms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio import AdaptationTransform, HTKError
+from htkio import AdaptationTransform, HTKError, Segment
 from htkio.errors import warn
-from mllr.passes import warn_of_identities
+from htkio.reprs import brief
+from mllr.estimation import warn_of_identities
 from mllr.priors import PRIOR_FRAMES
-from tracking.evidence import Evidence
-from tracking.held_out import held_out_curve, held_out_gains
-from tracking.merging import merge_by_merit
-from tracking.merit import Labels, cluster_names, membership, number_clusters
-from tracking.recipes import Limits, Recipe
-from tracking.representations import Sources
-from tracking.search import Search
-from tracking.speakers import COARSE_EXCESS, SAME_SPEAKER, join_speakers
-from tracking.supervectors import supervectors
-from tracking.trees import Tree, enforce_occupancy
-from tracking.vocabulary import GOALS
+from tracking.clustering.held_out import held_out_curve, held_out_gains
+from tracking.clustering.limits import Limits
+from tracking.clustering.merging import merge_by_merit
+from tracking.clustering.search import Search
+from tracking.clustering.trees import Tree, enforce_occupancy
+from tracking.evidence.merit import Labels, cluster_names, membership, number_clusters
+from tracking.evidence.records import Evidence
+from tracking.evidence.supervectors import supervectors
+from tracking.papers.recipes import Recipe
+from tracking.papers.representations import Sources
+from tracking.speakers.joining import COARSE_EXCESS, SAME_SPEAKER, join_speakers
+from tracking.speakers.similarity import Similarity, voice_similarity
+
+GOALS = "adaptation", "speakers"
 
 
+@brief
 @dataclass(frozen=True, eq=False)
 class Tracking:
+    """Clusters of segments, with their transforms."""
+
     labels: Labels
+    """[segment]"""
     transforms: dict[str, AdaptationTransform]
     """By cluster name, in the order of the labels' numbers."""
     history: list[float]
@@ -37,6 +45,7 @@ class Tracking:
 
     @property
     def fom(self) -> float:
+        """The clusters' figure of merit."""
         return self.history[-1]
 
     @property
@@ -44,6 +53,12 @@ class Tracking:
         """Each segment's cluster name."""
         names = list(self.transforms)
         return [names[label] for label in self.labels]
+
+    def labelled(self, segments: Sequence[Segment]) -> list[Segment]:
+        """The evidence's segments, with their clusters as their speakers."""
+        return [
+            own._replace(speaker=name) for own, name in zip(segments, self.clusters, strict=True)
+        ]
 
 
 def _finish(
@@ -54,7 +69,7 @@ def _finish(
     limits: Limits,
     prior_frames: float,
 ) -> Tracking:
-    labels, segments, merit = number_clusters(labels), evidence.segments, evidence.merit
+    labels, segments, merit = number_clusters(labels), evidence.main, evidence.merit
     count = labels.max() + 1
     if count < limits.fewest:
         warn(
@@ -79,26 +94,35 @@ def _finish(
 def track(
     evidence: Evidence,
     limits: Limits | int = Limits(),
-    goal: str = "adaptation",
+    goal: str | None = None,
     *,
     recipe: Recipe | None = None,
     reassign: bool = True,
     prior_frames: float = PRIOR_FRAMES,
     same_speaker: float = SAME_SPEAKER,
-    consecutive: NDArray[np.bool_] | None = None,
+    similarity: Similarity = voice_similarity,
     on_progress: Callable[[int], None] = lambda steps: None,
 ) -> Tracking:
-    """Cluster for a goal, or by one of the papers' recipes. `limits` may be just the count."""
-    if goal not in GOALS:
+    """Cluster the evidence's segments, and estimate a transform for each cluster.
+
+    `limits` may be just the count. The goal is `adaptation` (the default), for the best transforms,
+    or `speakers`, which joins clusters whose `similarity` is above `same_speaker`. A `recipe` of the
+    papers replaces the goal. Unless `reassign`, the first clustering is kept. `prior_frames` draws
+    the transforms toward the identity.
+    """
+    if goal and recipe:
+        raise HTKError(5020, "give either a goal or one of the papers' methods")
+    if (goal := goal or GOALS[0]) not in GOALS:
         raise HTKError(5020, f"the goal is {goal}, not {' or '.join(GOALS)}")
     limits = limits if isinstance(limits, Limits) else Limits.exactly(limits)
     merit, counts = evidence.merit, limits.counts(len(evidence))
     points = supervectors(
-        evidence.by_kind[evidence.segments.statistics.layout.kind],
+        evidence.by_kind.get(evidence.main.statistics.layout.kind, evidence.by_kind["CMLLR"]),
         prior_frames=PRIOR_FRAMES,
         bias=True,
     )
-    search = Search(merit, points, limits.min_frames)
+    min_frames = limits.min_speech / evidence.period
+    search = Search(merit, points, min_frames)
 
     def best_count(tree: Tree, counts: range) -> int:
         if len(counts) == 1:
@@ -109,11 +133,11 @@ def track(
         def loss(own: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray[np.float64]:
             return merit.of_sets(others) - merit.of_sets(others | own)
 
-        return enforce_occupancy(labels, evidence.segments.frames, limits.min_frames, loss)
+        return enforce_occupancy(labels, evidence.main.frames, min_frames, loss)
 
     tree: Tree | None
     if recipe is not None:
-        labels, tree = recipe.cluster(Sources.of(evidence), limits, consecutive, best_count)
+        labels, tree = recipe.cluster(Sources.of(evidence), limits, best_count)
         steps = [search.reassign]
     elif goal == "adaptation":
         tree = merge_by_merit(merit, points, on_progress)
@@ -128,6 +152,7 @@ def track(
         if reassign:
             free = Search(merit, points)
             labels, _ = free.climb(labels, free.reassign, free.move)
-        labels, steps = fill(join_speakers(evidence, labels, counts, same_speaker)), []
-    labels, history = search.climb(labels, *steps * reassign, on_step=on_progress)
+        labels = fill(join_speakers(similarity(evidence, labels), labels, counts, same_speaker))
+        steps = []
+    labels, history = search.climb(labels, *(steps if reassign else ()), on_step=on_progress)
     return _finish(evidence, labels, history, tree, limits, prior_frames)

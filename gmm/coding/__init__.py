@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm.coding.buffers import Analysis
-from gmm.native import Kernels
-from gmm.native.types import LANES, aligned, padded
-from htkio.coding import Coder, FrontEnd, tables
+from gmm.runtime.loader import Kernels
+from gmm.runtime.types import LANES, aligned, padded
+from htkio.frontend.coding import Coder, FrontEnd, tables
 
 _compiled = Kernels("gmm.coding.kernels")
 

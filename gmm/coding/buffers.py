@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gmm.native.types import Float1, Float2, Int1
+from gmm.runtime.types import Float1, Float2, Int1
 
 
 class Analysis(NamedTuple):

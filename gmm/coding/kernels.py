@@ -1,11 +1,11 @@
-"""Kernels for `htkio.coding.Coder`'s steps, with a frame to a vector lane."""
+"""Kernels for `htkio.frontend.coding.Coder`'s steps, with a frame to a vector lane."""
 
 import numpy as np
 
 from gmm.coding.buffers import Analysis
-from gmm.native.compiler import export, inline
-from gmm.native.simd import Vector, gather, item, load, splat, sqrt, store
-from gmm.native.types import LANES, Double2, Float1, Float2
+from gmm.runtime.compiler import export, inline
+from gmm.runtime.simd import Vector, gather, item, load, splat, sqrt, store
+from gmm.runtime.types import LANES, Double2, Float1, Float2
 
 ZERO = np.float32(0)
 PAIR = 2 * LANES  # a complex number in every lane

@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.arrays import Array, is_tensor, to_numpy
-from gmm.backend import Alignment, Backend, Pruning, get_backend
+from gmm.backends.choice import get_backend
+from gmm.backends.interface import Alignment, Backend, Pruning
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
-from gmm.native.types import Int1, aligned, padded
 from gmm.passes import Pass, plan_under, reporting
+from gmm.runtime.arrays import Array, is_tensor, to_numpy
+from gmm.runtime.types import Int1, aligned, padded
+from gmm.training.update import require_updates
 from gmm.utterances import Batch, Utterance, by_frame
-from htkio.accumulators import Accumulators
+from htkio.models.accumulators import Accumulators
 
 
 class Contribution(NamedTuple):
@@ -29,8 +31,8 @@ class Contribution(NamedTuple):
 
     @classmethod
     def of(cls, space: AcousticModel, batch: Batch, alignment: Alignment) -> "Contribution":
-        tracks = batch.seen_by(space)
-        frames = tracks.T if is_tensor(tracks) else by_frame(tracks)
+        by_coefficient = batch.seen_by(space)
+        frames = by_coefficient.T if is_tensor(by_coefficient) else by_frame(by_coefficient)
         return cls(batch, alignment, frames, space.component_columns)
 
 
@@ -45,6 +47,7 @@ class Accumulator:
     """Running sums in float64. Batches must be added from one thread, which fixes their order."""
 
     def __init__(self, model: AcousticModel, updates: str, backend: Backend) -> None:
+        require_updates(updates)
         self.model, self.sums = model, Accumulators.zeros(model.source, updates)
         self.others = Accumulators.zeros(model.source, updates)
         count, size = model.means.shape
@@ -72,7 +75,7 @@ class Accumulator:
         if arc_counts.size:
             kernels.count_transitions(self.model.topology, graphs, arc_counts, sums.transitions)
         if is_tensor(entries[0]):
-            from gmm.tensor.sums import sum_frames
+            from gmm.backends.pytorch.sums import sum_frames
 
             sum_frames(self.gaussian, columns, self.means, frames, entries, self.running)
         else:
@@ -128,7 +131,9 @@ def accumulate(
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
 ) -> Accumulators:
-    """One pass of forward-backward. Utterances that cannot be aligned are named and left out."""
+    """The sums that `update` needs for these `updates`, from one pass of forward-backward.
+
+    Utterances that cannot be aligned are named and left out."""
     backend = backend or get_backend()
     accumulator = Accumulator(model, updates, backend)
     work = plan_under(lambda _: model, utterances, backend)

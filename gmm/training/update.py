@@ -1,15 +1,16 @@
 """New parameters from the sums: maximum likelihood, or MAP with the old ones as the prior."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio import ModelSet
-from htkio.accumulators import Accumulators
+from htkio import Config, ModelSet
 from htkio.errors import HTKError
-from htkio.models import ABSENT, MIN_WEIGHT
+from htkio.models.accumulators import Accumulators
+from htkio.models.sets import ABSENT, MIN_WEIGHT
+from htkio.reprs import brief
 
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -17,7 +18,16 @@ Mask = NDArray[np.bool_]
 _COLLAPSED = 1e-8  # of the old variance: what is left when all the frames are the same
 
 
-class Rules(NamedTuple):
+def require_updates(letters: str) -> None:
+    if not set(letters) <= set("tmvwsp"):
+        raise HTKError(2320, f"the updates are any of the small letters tmvw, not {letters}")
+
+
+@brief
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """What re-estimation changes, and its floors."""
+
     updates: str = "tmvw"
     """Transitions, means, variances and weights."""
     min_examples: int = 3
@@ -29,8 +39,26 @@ class Rules(NamedTuple):
     variance_floors: Doubles | None = None
     """[Gaussian, dimension], which replace both other floors"""
 
+    def __post_init__(self) -> None:
+        require_updates(self.updates)
 
+    @classmethod
+    def for_map(cls, updates: str, config: Config) -> "Rules":
+        """As the HMAP variables say, with HTK's defaults."""
+        settings = config.module("HMAP")
+        return cls(
+            updates,
+            settings.integer("MINEGS", 0),
+            settings.number("MINVAR", 0),
+            settings.number("MIXWEIGHTFLOOR", 0) * MIN_WEIGHT,
+            settings.number("MAPTAU", 20, least=0),
+        )
+
+
+@brief
 class Updated(NamedTuple):
+    """New models, and what their estimation came up against."""
+
     models: ModelSet
     rare: list[str]
     """Models with too few examples, which change only in the parts that others share."""
@@ -141,7 +169,9 @@ def _covariances(
 
 
 def update(models: ModelSet, sums: Accumulators, rules: Rules = Rules()) -> Updated:
-    """A tied parameter is updated, from all its owners' data, if any owner has enough examples."""
+    """New models from `accumulate`'s sums.
+
+    A tied parameter is updated, from all its owners' data, if any owner has enough examples."""
     if (sums.mean_sums.shape, len(sums.components)) != (
         models.means.shape,
         len(models.mixtures.weight),

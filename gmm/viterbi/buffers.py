@@ -6,7 +6,7 @@ frame before; the others draw on the present frame, so they come after all that 
 
 from typing import NamedTuple
 
-from gmm.native.types import Double1, Double2, Float1, Float2, Int1, Long1, Long2
+from gmm.runtime.types import Double1, Double2, Float1, Float2, Int1, Long1, Long2
 
 EXIT, JUNCTION = -1, -2
 """In place of a node's state."""

@@ -1,12 +1,12 @@
 """The kernels that lay out a network and search it, over a moving band of nodes."""
 
-from gmm.cpu.scoring import open_window, score_state_apart
-from gmm.cpu.unrolling import POSSIBLE, emitting, transition
-from gmm.cpu.workspace import Window
+from gmm.backends.cpu.scoring import open_window, score_state_apart
+from gmm.backends.cpu.unrolling import POSSIBLE, emitting, transition
+from gmm.backends.cpu.workspace import Window
 from gmm.model import IMPOSSIBLE, Densities, Topology
-from gmm.native.compiler import export, inline, kernel
-from gmm.native.simd import item, load, put, store
-from gmm.native.types import LANES, Double1, Float2
+from gmm.runtime.compiler import export, inline, kernel
+from gmm.runtime.simd import item, load, put, store
+from gmm.runtime.types import LANES, Double1, Float2
 from gmm.viterbi.buffers import (
     EXIT,
     JUNCTION,
@@ -127,7 +127,7 @@ def _trace(net: Network, tokens: Tokens, steps: Steps, node: int, row: int, stat
 def search(
     densities: Densities,
     window: Window,
-    tracks: Float2,
+    by_coefficient: Float2,
     net: Network,
     nodes: int,
     start: int,
@@ -142,7 +142,7 @@ def search(
 
     A `reverse` search takes the frames from the last, fills the memo, and finds only the score.
     """
-    frames, values, stride = tracks.shape[1], tokens.values, tokens.values.shape[1]
+    frames, values, stride = by_coefficient.shape[1], tokens.values, tokens.values.shape[1]
     for node in range(nodes):
         values[0, node] = values[1, node] = IMPOSSIBLE
         if net.state[node] >= 0:
@@ -153,7 +153,7 @@ def search(
         now, before = row % 2 * stride, (row + 1) % 2 * stride
         number, lane = divmod(frames - row if reverse else row - 1, LANES)
         if row == 1 or (row and lane == (LANES - 1 if reverse else 0)):
-            open_window(window, tracks, number * LANES, frames)
+            open_window(window, by_coefficient, number * LANES, frames)
             if reverse:
                 memo.spans[number, 0] = memo.spans[number, 1] = remembered
             else:

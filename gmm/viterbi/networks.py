@@ -5,8 +5,8 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from htkio import Config, HTKError
-from htkio.dictionaries import Pronunciation
 from htkio.errors import some_of
+from htkio.transcripts.dictionaries import Pronunciation
 
 Chain = tuple[int, int, tuple[int, ...], float, int, int]
 """HMMs in a row: the junction before them, the one after, the HMMs, and a score for passing.
@@ -32,11 +32,12 @@ class Expansion(NamedTuple):
     """Phones that may end any word. With `+`, one is only added; with `-`, only taken off first."""
 
     @classmethod
-    def from_config(cls, config: Config) -> "Expansion":
+    def from_config(cls, config: Config, **usual: Any) -> "Expansion":
+        """What the configuration does not set comes from `usual`, or else is HTK's default."""
         settings = config.module("HNET")
         readers: dict[type, Any] = {bool: settings.flag, str: settings.text}
-        defaults = cls._field_defaults.items()
-        return cls(*(readers[type(usual)](name.upper(), usual) for name, usual in defaults))
+        defaults = (cls._field_defaults | usual).items()
+        return cls(*(readers[type(value)](name.upper(), value) for name, value in defaults))
 
     def endings(self, entry: Pronunciation) -> list[Pronunciation]:
         """The pronunciation with each of the endings that `addsilphones` allows."""
@@ -63,7 +64,9 @@ class _Variant(NamedTuple):
 
 
 class Lexicon:
-    """Takes the simplest expansion that the HMM list and the settings allow, as HTK's HNet does."""
+    """A dictionary's words as HMMs, given the HMM number of each `logical` name.
+
+    It takes the simplest expansion that the HMM list and the settings allow, as HTK's HNet does."""
 
     def __init__(
         self,
@@ -77,6 +80,9 @@ class Lexicon:
         self._variants: dict[str, list[_Variant]] = {}
         self._names = "\n".join(["", *logical, ""])
         self._roles, self._model = cache(self._look_for), cache(self._required)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Lexicon, (self.dictionary, self.logical, self.expansion)
 
     def _look_for(self, phone: str) -> tuple[bool, bool]:
         """Whether the phone is some model's context, and whether it has models in context."""

@@ -10,15 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm import failures
-from gmm.arrays import checked_indices, starts_of
-from gmm.cpu.beams import AGREEMENT, SAFE_DEPTH, UNPRUNED, Attempt, first_beams, most_cells, widen
-from gmm.cpu.fit import MOST_FOR_WORDS, measure_misfit
-from gmm.cpu.workspace import Window
+from gmm.backends.cpu.beams import (
+    AGREEMENT,
+    SAFE_DEPTH,
+    UNPRUNED,
+    Attempt,
+    first_beams,
+    most_cells,
+    widen,
+)
+from gmm.backends.cpu.fit import MOST_FOR_WORDS, measure_misfit
+from gmm.backends.cpu.workspace import Window
 from gmm.failures import UnalignableError
 from gmm.model import IMPOSSIBLE, AcousticModel, Topology
-from gmm.native import Kernels
-from gmm.native.types import LANES
-from gmm.utterances import checked_features
+from gmm.runtime.arrays import checked_indices, starts_of
+from gmm.runtime.loader import Kernels
+from gmm.runtime.types import LANES
+from gmm.utterances import load_parameters
 from gmm.viterbi.buffers import EXIT, OUT_OF_ROOM, Chains, Memo, Network, Steps, Tokens
 from gmm.viterbi.networks import Chain
 from htkio import HTKError
@@ -84,8 +92,8 @@ class _Search:
     ) -> None:
         self.topology, self.densities = model.topology, model.weighted_densities
         self.chains, self.states = chains, states
-        self.tracks = np.ascontiguousarray(model.project(features.T))
-        self.window = Window.create(self.densities, len(self.tracks))
+        self.by_coefficient = np.ascontiguousarray(model.project(features.T))
+        self.window = Window.create(self.densities, len(self.by_coefficient))
         self.forward = _lay_out(self.topology, chains, False)
         frames, nodes = len(features), self.forward.nodes
         self.frames, self.whole = frames, (frames + 1) * nodes
@@ -129,7 +137,7 @@ class _Search:
         scores = []
         for way in [self.forward] if beam == UNPRUNED else [self.backward, self.forward]:
             self.count = kernels.search(
-                *(self.densities, self.window, self.tracks, *way, beam, self.states),
+                *(self.densities, self.window, self.by_coefficient, *way, beam, self.states),
                 *(self.tokens, self.memo, self.steps),
             )
             if self.count < 0:
@@ -152,7 +160,7 @@ class _Search:
         if self.steps.summary[1] <= limit:
             return
         states, path = net.state[:nodes], self.steps.occupied
-        shortfall, *span = measure_misfit(self.densities, self.tracks, 0, states, path)
+        shortfall, *span = measure_misfit(self.densities, self.by_coefficient, 0, states, path)
         if shortfall > MOST_FOR_WORDS:
             raise UnalignableError(failures.does_not_fit(span, limit))
 
@@ -179,7 +187,7 @@ def best_path(
 
     `beam` and `limit` are as in `gmm.Pruning`.
     """
-    features = checked_features(model, features, "the utterance")
+    features = load_parameters(model, features, "the utterance").values
     search = _Search(model, features, _pack(model, network), states)
     beam = float(first_beams(search.whole, beam))
     found = search.attempt(beam)

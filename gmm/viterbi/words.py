@@ -12,8 +12,9 @@ from gmm.failures import EMPTY, UnalignableError
 from gmm.model import AcousticModel
 from gmm.viterbi.networks import NULL_WORD, Lexicon
 from gmm.viterbi.search import best_path
-from htkio.dictionaries import Pronunciation
 from htkio.errors import warn
+from htkio.reprs import brief
+from htkio.transcripts.dictionaries import Pronunciation
 
 
 class Spans(NamedTuple):
@@ -25,7 +26,10 @@ class Spans(NamedTuple):
     """For each, its first span at the level below"""
 
 
+@brief
 class Aligned(NamedTuple):
+    """The best path through a transcript, as words, models and states, with times in frames."""
+
     words: Sequence[str]
     pronunciations: list[Pronunciation]
     hmms: list[int]
@@ -37,8 +41,11 @@ class Aligned(NamedTuple):
     state_spans: Spans
 
 
+@brief
 @dataclass(frozen=True, eq=False)
 class WordAligner:
+    """Forced alignment through a lexicon. With `states`, it finds their boundaries too."""
+
     lexicon: Lexicon
     beam: float = math.inf
     pronunciation_scale: float = 1.0

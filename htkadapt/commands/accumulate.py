@@ -2,26 +2,20 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import add_data
+from htkadapt.commands.arguments import add_data, add_output, data_of
+from htkadapt.progress import progress
+from tracking.evidence.archive import save_evidence
 
 
 def configure(parser: ArgumentParser) -> None:
     add_data(parser)
-    parser.add_argument("-o", dest="output", metavar="FILE", required=True, help="such as show.npz")
+    add_output(parser, "FILE")
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.data import load_data
-    from htkadapt.commands.output import check_outputs, save_files
-    from tracking.archive import Archive, format_archive
-
-    check_outputs(options, [options.output])
-    data = load_data(options)
-    evidence = data.observe()
-    turns = data.turns(evidence.segments.frames.tolist())
-    save_files(
-        {options.output: format_archive(Archive(evidence, data.entries, turns, data.period))}
-    )
-    print(
-        f"{len(evidence)} segments, {evidence.segments.frames.sum()} frames, are in {options.output}"
-    )
+    data = data_of(options)
+    data.check_outputs(options.output)
+    with progress("aligning", len(data.segments)) as advance:
+        evidence = data.observe(advance)
+    save_evidence(options.output, evidence)
+    print(f"{len(evidence)} segments, {evidence.main.frames.sum()} frames, are in {options.output}")

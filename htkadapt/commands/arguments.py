@@ -1,14 +1,20 @@
-"""The arguments that several commands share. Importing this loads no numerical library."""
+"""The arguments that several commands share. One that is not given keeps the library's default."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
-from tracking.vocabulary import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISATIONS
+from gmm.backends.choice import BACKENDS
+from mllr.settings import TransformOptions
+from tracking.clustering.limits import Limits
+from tracking.data import Data
+from tracking.papers.names import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISATIONS
 
-MANY: dict[str, Any] = {"action": "append", "default": []}
+MANY: dict[str, Any] = {"action": "append"}
 Adder = Callable[..., object]
+_KINDS = {"data": "CMLLR", "model": "MLLRMEAN"}
 
 
 def positive(text: str) -> int:
@@ -27,159 +33,93 @@ def _blocks(text: str) -> str | tuple[int, ...]:
     return text if text in ("orders", "full", "diagonal") else tuple(map(positive, text.split(",")))
 
 
+def given(options: Namespace, *names: str) -> dict[str, Any]:
+    """Those of these arguments that were given."""
+    return {n: value for n in names if (value := getattr(options, n, None)) is not None}
+
+
+def data_of(options: Namespace) -> Data:
+    transforms = TransformOptions(
+        _KINDS.get(getattr(options, "transform", "")),
+        **given(options, "blocks", "base_classes", "tree", "threshold"),
+    )
+    return Data(transforms=transforms, **given(options, *(own.name for own in fields(Data))))
+
+
 def add_backend(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("computation").add_argument
-    add("--backend", choices=["cpu", "torch"], help="default: HTKADAPT_BACKEND, or by the device")
+    add("--backend", choices=BACKENDS, help="default: HTKADAPT_BACKEND, or by the device")
     add("--device", help="cpu, cuda, cuda:1, ...; the default, auto, takes a GPU for a large job")
     add("--scheduler", metavar="ADDRESS", help="align on the workers of this Dask scheduler")
 
 
+def add_models(add: Adder) -> None:
+    add("-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **MANY)
+    add("-H", dest="mmfs", metavar="MMF", help="model file (default: train a mixture)", **MANY)
+
+
 def add_mixture(add: Adder) -> None:
-    add(
-        "--components",
-        metavar="N",
-        type=positive,
-        default=64,
-        help="of a trained mixture (default: 64)",
-    )
-    add("--save-model", metavar="MMF", help="save the trained mixture, for later use with -H")
-
-
-def add_same_speaker(add: Adder) -> None:
-    add(
-        "--same-speaker",
-        metavar="SIMILARITY",
-        type=amount,
-        default=0.5,
-        help="from 0 to 1; higher gives more speakers (default: 0.5)",
-    )
+    add("--components", metavar="N", type=positive, help=f"of that mixture ({Data.components})")
+    add("--save-model", metavar="MMF", help="save that mixture, for later use with -H")
 
 
 def add_inputs(add: Adder) -> None:
-    add(
-        "-S",
-        dest="scripts",
-        metavar="LIST",
-        help="script file, Kaldi data directory or RTTM file",
-        **MANY,
-    )
-    add("-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **MANY)
-    add("-H", dest="mmfs", metavar="MMF", help="model file (default: train a mixture)", **MANY)
-    add(
-        "-I",
-        dest="mlfs",
-        metavar="MLF",
-        help="transcripts (default: use the models as one mixture)",
-        **MANY,
-    )
+    add("-S", dest="scripts", metavar="LIST", help="script, Kaldi directory or RTTM file", **MANY)
+    add_models(add)
+    add("-I", dest="mlfs", metavar="MLF", help="transcripts (default: do without)", **MANY)
     add("-L", dest="label_folder", metavar="DIR", help="folder of label files")
     add("--hmm-list", metavar="LIST", help="default: every model under its own name")
-    add(
-        "--dict",
-        dest="dictionary",
-        metavar="FILE",
-        help="pronunciations, if the transcripts are words",
-    )
-    add(
-        "--boundary",
-        metavar="WORD",
-        help="goes at each end of the words (default: one pronounced sil)",
-    )
-    add(
-        "--recording",
-        dest="recordings",
-        metavar="FILE",
-        help="one that an RTTM list names (default: beside the list)",
-        **MANY,
-    )
-    add(
-        "-t",
-        dest="beam",
-        metavar="BEAM",
-        type=amount,
-        help="leave out what does not fit within this beam",
-    )
+    add("--dict", dest="dictionary", metavar="FILE", help="if the transcripts are words")
+    add("--boundary", metavar="WORD", help="goes at each end (default: a word pronounced sil)")
+    add("--recording", dest="recordings", metavar="FILE", help="one that an RTTM names", **MANY)
+    add("-t", dest="beam", type=amount, help="leave out what does not fit within this beam")
     add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
 
 
 def add_data(parser: ArgumentParser) -> None:
     """DATA: the segments, their labels, the models, and the kind of transform."""
-    add = parser.add_argument_group("data").add_argument
-    add_inputs(add)
+    add_inputs(add := parser.add_argument_group("data").add_argument)
     add_mixture(add)
-    add(
-        "--stats",
-        metavar="FILE",
-        help="from accumulate, in place of the rest; may be repeated",
-        **MANY,
-    )
-
-    add = parser.add_argument_group(
-        "transforms (these override the HADAPT variables in CONFIG)"
-    ).add_argument
-    add(
-        "--transform",
-        choices=["data", "model"],
-        help="data-based (CMLLR, the default) or model-based (MLLRMEAN)",
-    )
-    add(
-        "--blocks",
-        type=_blocks,
-        help="orders (of derivative, the default), full, diagonal, or sizes such as 13,26",
-    )
-    add("--classes", metavar="NAME", help="base classes: a transform for each")
-    add("--regtree", metavar="NAME", help="a regression tree")
-    add(
-        "--threshold",
-        metavar="FRAMES",
-        type=amount,
-        help="that a transform needs (default: 1000 with several classes, or else 0)",
-    )
+    add("--stats", metavar="FILE", help="from accumulate, in place of the rest", **MANY)
+    add = parser.add_argument_group("transforms (these override the HADAPT variables)").add_argument
+    add("--transform", choices=_KINDS, help="CMLLR (the default) or MLLRMEAN")
+    add("--blocks", type=_blocks, help="orders (the default), full, diagonal, or sizes like 13,26")
+    add("--classes", dest="base_classes", metavar="NAME", help="base classes: a transform for each")
+    add("--regtree", dest="tree", metavar="NAME", help="a regression tree")
+    add("--threshold", type=amount, help="frames for a transform (1000 with classes, or else 0)")
     add("-a", dest="input_extension", metavar="EXT", help="align under the transform SPEAKER.EXT")
-    add("--mask", default="*.%%%", help="finds SPEAKER in a file name, as HERest's -h does")
+    add("--mask", help="finds SPEAKER in a file name, as HERest's -h does")
     add_backend(parser)
 
 
-def add_stored_sources(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("HTK's files, one a segment, instead of the data").add_argument
-    add("--transforms", metavar="LIST", help="script file of transforms from HERest")
-    add("--covariances", metavar="LIST", help="script file of models from HCompV -m")
-
-
-def add_measure(parser: ArgumentParser) -> None:
+def add_measure(parser: ArgumentParser, **how: Any) -> None:
     add = parser.add_argument_group("distance").add_argument
-    add(
-        "--representation",
-        metavar="NAME",
-        choices=REPRESENTATIONS,
-        help=f"{', '.join(REPRESENTATIONS)} (default: covariance)",
-    )
-    add("--distance", metavar="NAME", help="d1 to d23, their names, gish, gish-covariance or bic")
+    names = ", ".join(REPRESENTATIONS)
+    add("--representation", metavar="NAME", choices=REPRESENTATIONS, help=names, **how)
+    add("--distance", metavar="NAME", help="d1 to d23, a name, gish, gish-covariance or bic", **how)
     add("--coefficients", metavar="ORDERS", help="any of the letters sdat, or all (default: s)")
     add("--symmetrise", choices=SYMMETRISATIONS, help="default: none")
-    add("--weight", type=amount, help="of the penalty in bic, and in Jin's root and log criteria")
+    if not how:
+        add("--weight", type=amount, help="of the penalty in bic, and in Jin's additive criteria")
 
 
 def add_counts(add: Adder) -> None:
     add("-n", dest="count", metavar="K", type=positive, help="the number of clusters")
-    add("--min-clusters", metavar="K", type=positive, help="if the number is not given")
-    add("--max-clusters", metavar="K", type=positive, help="likewise")
-    add("--min-speech", metavar="SECONDS", type=amount, default=0.0, help="in each cluster")
+    add("--min-clusters", dest="fewest", metavar="K", type=positive, help="if that is not given")
+    add("--max-clusters", dest="most", metavar="K", type=positive, help="likewise")
+    add("--min-speech", metavar="SECONDS", type=amount, help="in each cluster")
 
 
-def add_clustering(parser: ArgumentParser, usual_method: str) -> None:
+def limits_of(options: Namespace) -> Limits:
+    return Limits.of(**given(options, "count", "fewest", "most", "min_speech"))
+
+
+def add_clustering(parser: ArgumentParser) -> None:
     add_counts(add := parser.add_argument_group("clustering").add_argument)
-    add(
-        "--method",
-        metavar="NAME",
-        choices=METHODS,
-        help=f"{', '.join(METHODS)} (default: {usual_method})",
-    )
+    add("--method", metavar="NAME", choices=METHODS, help=", ".join(METHODS))
     add("--criterion", choices=CRITERIA, help="Jin's penalty (default: product)")
     add_measure(parser)
 
 
-def add_output_folder(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "-o", dest="output", metavar="DIR", required=True, help="folder for the results"
-    )
+def add_output(parser: ArgumentParser, what: str = "DIR") -> None:
+    parser.add_argument("-o", dest="output", metavar=what, required=True, help="for the results")

@@ -3,7 +3,8 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import add_data
+from htkadapt.commands.arguments import add_data, data_of
+from htkadapt.progress import progress
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,15 +16,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.data import load_data
-    from htkadapt.commands.output import check_outputs
-    from tracking import Merit, read_clustering
-
-    check_outputs(options, [])
-    data = load_data(options)
-    merit = Merit(data.accumulate())
-    clusterings = [read_clustering(path, data.names, data.left_out) for path in options.clusterings]
-    merit.warn_of_identities(data.names)
+    data = data_of(options)
+    data.check_outputs(inputs=options.clusterings)
+    with progress("aligning", len(data.segments)) as advance:
+        merit, clusterings = data.score(options.clusterings, advance)
+    merit.warn_of_identities()
     rows = [
         {"name": path, "clusters": len(set(clusters)), "fom": fom}
         for path, clusters, fom in zip(

@@ -2,7 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import add_inputs
+from htkadapt.commands.arguments import add_inputs, data_of
+from htkadapt.progress import progress
+from htkio import HTKError
+from htkio.describing import describe_all
+from tracking.checking import check_data
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -16,26 +20,19 @@ def _printable(value: object) -> str:
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.checking import check_set
-    from htkadapt.inputs import load_config
-    from htkio import HTKError
-    from htkio.describing import describe
-
-    if not (options.files or options.scripts or options.mmfs):
+    data, faults = data_of(options), []
+    if not (options.files or data.scripts or data.mmfs):
         raise HTKError(5020, "name some files, or a set with -S, -H and -I")
-    config, faults, macro_files = load_config(options.configs), [], list[str]()
-    for path in options.files:
-        try:
-            facts = describe(path, config, macro_files)
-        except HTKError as problem:
-            faults.append(str(problem))
+    for path, facts in describe_all(options.files, data.config):
+        if isinstance(facts, HTKError):
+            faults.append(str(facts))
             continue
-        macro_files += [path] * ("macros" in facts and "HMMs" not in facts)
         print(f"{_printable(path)}: {facts.pop('holds')}")
         for name, value in facts.items():
             print(f"    {_printable(name)}: {_printable(value)}")
-    if options.scripts or options.mmfs:
-        summary, found = check_set(options, config)
+    if data.scripts or data.mmfs:
+        with progress("checking") as advance:
+            summary, found = check_data(data, advance)
         print(summary)
         faults += found
     if faults:

@@ -2,7 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import MANY, positive
+from htkadapt.commands.arguments import MANY, data_of, given, positive
+from htkio import read_models
+from htkio.models.accumulators import read_occupancies
+from mllr.trees import LEAVES, build_tree, write_tree
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -11,43 +14,16 @@ def configure(parser: ArgumentParser) -> None:
     add("-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **MANY)
     add("--hmm-list", metavar="LIST", help="default: every model under its own name")
     add("-s", "--occupancies", metavar="FILE", required=True, help="from HERest -s")
-    add(
-        "-n",
-        dest="leaves",
-        metavar="K",
-        type=positive,
-        default=32,
-        help="the number of base classes (default: 32)",
-    )
-    add(
-        "--apart",
-        metavar="MODEL",
-        help="a name or pattern, such as sil, for a branch of its own",
-        **MANY,
-    )
+    add("-n", dest="leaves", metavar="K", type=positive, help=f"base classes ({LEAVES})")
+    add("--apart", metavar="MODEL", help="a name or pattern for a branch of its own", **MANY)
     add("-o", dest="output", metavar="STEM", required=True, help="writes STEM.base and STEM.tree")
 
 
 def run(options: Namespace) -> None:
-    import os
-
-    from htkadapt.commands.output import check_outputs, save
-    from htkadapt.inputs import load_config
-    from htkio import read_models
-    from htkio.accumulators import read_occupancies
-    from htkio.mmf import format_records
-    from mllr.trees import build_tree
-
-    check_outputs(options, [f"{options.output}.base", f"{options.output}.tree"])
-    models = read_models(
-        options.mmfs, options.hmm_list, order=load_config(options.configs).read_order
-    )
-    base, tree = build_tree(
-        models, read_occupancies(options.occupancies, models), options.leaves, options.apart
-    )
-    folder, stem = os.path.split(options.output)
-    files = {f"{stem}.base": base, f"{stem}.tree": tree._replace(base_classes=f"{stem}.base")}
-    save(folder or ".", {name: format_records({name: record}) for name, record in files.items()})  # type: ignore[dict-item]
-    print(
-        f"Wrote {len(base.item_lists)} classes to {options.output}.base, and {options.output}.tree"
-    )
+    data, output = data_of(options), options.output
+    data.check_outputs(f"{output}.base", f"{output}.tree", inputs=[options.occupancies])
+    models = read_models(data.mmfs, data.hmm_list, order=data.config.read_order)
+    occupancies = read_occupancies(options.occupancies, models)
+    base, tree = build_tree(models, occupancies, **given(options, "leaves", "apart"))
+    write_tree(output, base, tree)
+    print(f"Wrote {len(base.item_lists)} classes to {output}.base, and {output}.tree")

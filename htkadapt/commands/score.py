@@ -2,12 +2,11 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
 
-from htkadapt.commands.arguments import amount
-
-if TYPE_CHECKING:
-    from tracking.scoring import Score
+from htkadapt.commands.arguments import amount, given
+from htkio import read_rttm
+from htkio.corpus.rttm import read_uem
+from tracking.scoring.diarization import Score, score_recordings
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,43 +16,23 @@ def configure(parser: ArgumentParser) -> None:
     add("--uem", metavar="FILE", help="score only these regions (default: all)")
     add(
         "--collar",
-        metavar="SECONDS",
         type=amount,
-        default=0.0,
-        help="whole width left out around each reference boundary (default: 0)",
+        help="whole width, in seconds, left out round each boundary (default: none)",
     )
     add("--skip-overlap", action="store_true", help="leave out overlapped speech")
     add("--json", action="store_true", help="print JSON instead of a table")
 
 
-def _rates(score: "Score") -> dict[str, float]:
-    parts = {
-        name: getattr(score, name) / (score.speech or 1)
-        for name in ("missed", "false_alarm", "confusion")
-    }
-    return {"der": score.der, **parts, "purity": score.purity, "coverage": score.coverage}
-
-
 def run(options: Namespace) -> None:
-    from tracking.rttm import read_rttm, read_uem
-    from tracking.scoring import Score, score_recordings
-
+    sides = read_rttm(options.reference), read_rttm(options.hypothesis)
     regions = read_uem(options.uem) if options.uem else None
-    scores = score_recordings(
-        read_rttm(options.reference),
-        read_rttm(options.hypothesis),
-        regions,
-        options.collar,
-        options.skip_overlap,
-        options.uem,
-    )
+    how = given(options, "collar", "skip_overlap")
+    scores = score_recordings(*sides, regions, regions_name=options.uem, **how)
     total = Score.total(list(scores.values()))
     if options.json:
-        each = [
-            {"name": name, "seconds": one.speech, **_rates(one)} for name, one in scores.items()
-        ]
-        print(json.dumps({"seconds": total.speech, **_rates(total), "recordings": each}, indent=2))
+        each = [{"name": name, "seconds": one.speech, **one.rates} for name, one in scores.items()]
+        print(json.dumps({"seconds": total.speech, **total.rates, "recordings": each}, indent=2))
         return
-    print(*(f"{title:>11}" for title in ("seconds", *_rates(total))), " recording")
+    print(*(f"{title:>11}" for title in ("seconds", *total.rates)), " recording")
     for name, one in *scores.items(), ("(total)", total):
-        print(f"{one.speech:11.1f}", *(f"{rate:11.2%}" for rate in _rates(one).values()), "", name)
+        print(f"{one.speech:11.1f}", *(f"{rate:11.2%}" for rate in one.rates.values()), "", name)

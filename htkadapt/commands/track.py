@@ -1,81 +1,63 @@
 """Cluster the segments, and write each cluster's transform, who speaks when, and a report."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from htkadapt.commands.arguments import (
     add_clustering,
     add_data,
-    add_output_folder,
-    add_same_speaker,
+    add_output,
     amount,
+    data_of,
+    given,
+    limits_of,
 )
-from tracking.vocabulary import GOALS
-
-if TYPE_CHECKING:
-    from htkadapt.commands.data import Data
+from htkadapt.progress import progress
+from htkio import HTKError
+from mllr.priors import PRIOR_FRAMES
+from tracking.clustering.limits import Limits
+from tracking.data import Data
+from tracking.papers.recipes import Recipe
+from tracking.reports.folders import check_tracking_folder, save_tracking
+from tracking.speakers.joining import SAME_SPEAKER
+from tracking.tracker import GOALS, track
 
 
 def configure(parser: ArgumentParser) -> None:
     add_data(parser)
-    add_output_folder(parser)
+    add_output(parser)
     add = parser.add_argument_group("tracking").add_argument
     add("--goal", choices=GOALS, help="the best transforms (the default), or who is speaking")
     add("--no-reassign", dest="reassign", action="store_false", help="keep the first clustering")
-    add(
-        "--prior",
-        metavar="FRAMES",
-        type=amount,
-        default=100.0,
-        help="draws transforms toward the identity (default: 100)",
-    )
-    add_same_speaker(add)
-    add_clustering(parser, "none; the goal decides")
+    add("--prior", dest="prior_frames", type=amount, help=f"frames of identity ({PRIOR_FRAMES:g})")
+    add("--same-speaker", type=amount, help=f"to 1; higher gives more speakers ({SAME_SPEAKER})")
+    add_clustering(parser)
 
 
 def run(options: Namespace) -> None:
-    from htkadapt.commands.data import load_data
-
-    track_data(load_data(options))
-
-
-def track_data(data: "Data") -> None:
-    from htkadapt.commands.choices import limits_of, recipe_settings
-    from htkadapt.commands.results import check_results, save_tracking
-    from htkadapt.progress import progress
-    from htkio import HTKError
-    from tracking import Recipe, track
-    from tracking.timeline import consecutive
-
-    options = data.options
-    settings, limits = recipe_settings(options), limits_of(options, data.period)
+    settings = given(options, *Recipe._fields)
     if settings and not options.method:
         raise HTKError(5020, f"--{next(iter(settings))} needs a --method")
     if options.method and options.goal:
         raise HTKError(5020, "give either --goal or --method")
-    limits.counts(len(data.names))
-    check_results(options)
-    evidence = data.observe()
-    merit, frames = evidence.merit, evidence.segments.frames
-    merit.warn_of_identities(data.names)
-    turns = data.turns(frames.tolist())
+    how = given(options, "goal", "reassign", "prior_frames", "same_speaker")
+    recipe = Recipe(**settings) if settings else None
+    track_data(data_of(options), options.output, limits_of(options), recipe=recipe, **how)
+
+
+def track_data(data: Data, folder: str, limits: Limits = Limits(), **how: Any) -> None:
+    limits.counts(len(data.segments))
+    check_tracking_folder(folder, data)
+    with progress("aligning", len(data.segments)) as advance:
+        evidence = data.observe(advance)
+    merit = evidence.merit
+    merit.warn_of_identities()
     with progress("clustering, step") as advance:
-        result = track(
-            evidence,
-            limits,
-            options.goal or GOALS[0],
-            recipe=Recipe(**settings) if settings else None,
-            reassign=options.reassign,
-            prior_frames=options.prior,
-            same_speaker=options.same_speaker,
-            consecutive=consecutive(turns) if options.method == "jin" else None,
-            on_progress=advance,
-        )
-    save_tracking(options.output, data, evidence, result, turns)
-    print(f"{len(merit)} segments, {frames.sum()} frames, {len(result.transforms)} clusters")
+        result = track(evidence, limits, on_progress=advance, **how)
+    summary = save_tracking(folder, evidence, result, data.title, data.files)
+    print("{segments} segments, {frames} frames, {clusters} clusters".format_map(summary))
     print(
-        f"FOM {result.fom:.1f}: {merit.share(result.fom):.1%} of the way "
-        f"from {merit.lower:.1f} to {merit.upper:.1f}"
+        "FOM {fom:.1f}: {share:.1%} of the way from {lower:.1f} to {upper:.1f}".format_map(summary)
     )
-    print(f"Held-out frames gain {result.gains.sum() / frames.sum():.2f} each")
-    print(f"Results are in {options.output}; open report.html")
+    print(f"Held-out frames gain {summary['held_out_gain']:.2f} each")
+    print(f"Results are in {folder}; open report.html")

@@ -6,7 +6,6 @@ import numpy as np
 
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkadapt.inputs import load_models
 from htkio import HTKError, ModelSet
 
 SWITCHES = {
@@ -88,21 +87,9 @@ def run(words: Sequence[str]) -> None:
             "-K is for transforms, but without -u a the models would be retrained in place; "
             "give -u a, or a folder for the models with -M",
         )
-    hmm_list, files = line.take_argument("the name of an HMM list"), line.files()
-    finder = load_models(
-        tool.config, line.all("H"), hmm_list, line.all("J"), line.get("d", ""), line.get("x")
-    )
+    adapter = tool.adapter()
     if tool.trace:
-        _introduce(tool, finder.models, updates)
+        _introduce(tool, adapter.model.source, updates)
+    from htkadapt.htk.herest_jobs import adapt, train  # --help should not wait for these
 
-    from htkadapt.htk.alignment import Aligner
-
-    aligner = Aligner(tool, finder, files)
-    if "a" in updates:
-        from htkadapt.htk.adaptation import estimate_transforms
-
-        estimate_transforms(tool, aligner, files)
-    else:
-        from htkadapt.htk.training import train
-
-        train(tool, aligner, files, updates)
+    (adapt if "a" in updates else train)(tool, adapter, updates)

@@ -1,22 +1,18 @@
 """HVite -a: forced alignment of word transcripts."""
 
 import math
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import partial
 
-from gmm import AcousticModel, Pruning, Utterance
-from gmm.failures import UnalignableError, report_left_out
-from gmm.parallel import thread_count
-from gmm.utterances import load_features
-from gmm.viterbi import Aligned, Expansion, Lexicon, WordAligner
-from htkadapt.forking import forked_map
-from htkadapt.htk.label_writer import LabelWriter
+from gmm import Pruning
+from gmm.backends.interface import Outcome
+from gmm.viterbi import Expansion, Lexicon, WordAligner
+from gmm.viterbi.label_files import LabelOptions, write_alignments
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkadapt.inputs import feature_loader, load_models, transform_name
-from htkio import HTKError, ScriptEntry
-from htkio.dictionaries import Dictionary
-from mllr import Adapter
+from htkio import HTKError
+from htkio.transcripts.dictionaries import Dictionary
+from mllr.aligning import USUAL_MASK, SpeakerModels, Transforms
 
 SWITCHES = {
     **{letter: switch for letter, switch in STANDARD.items() if letter != "M"},
@@ -48,16 +44,18 @@ REFUSED = {
     **dict.fromkeys("eg", "live audio"),
     **dict.fromkeys("jEK", "estimating transforms in HVite, rather than HERest,"),
 }
-_FILES_PER_TASK = 4
 
 
-def _score_line(aligned: Aligned, penalty: float) -> str:
-    frames, acoustic = aligned.word_spans.ends[-1], sum(aligned.word_spans.scores)
-    language = penalty * (len(aligned.words) + 1) + 0.0
-    return (
-        f"{' '.join(aligned.words)}  ==  [{frames} frames] {(acoustic + language) / frames:.4f} "
-        f"[Ac={acoustic:.1f} LM={language:.1f}] (Act=0.0)"
-    )
+def _print_outcome(penalty: float, outcome: Outcome, words: Sequence[str]) -> None:
+    name, frames, acoustic, failure, _ = outcome
+    print(f"Aligning File: {name}")
+    print(f"Created lattice with {len(words)} nodes / {len(words) - 1} arcs from label file")
+    if failure:
+        print("No tokens survived to final node of network")
+        return
+    language = penalty * (len(words) + 1) + 0.0
+    scores = f"{(acoustic + language) / frames:.4f} [Ac={acoustic:.1f} LM={language:.1f}]"
+    print(f"{' '.join(words)}  ==  [{frames} frames] {scores} (Act=0.0)")
 
 
 def run(words: Sequence[str]) -> None:
@@ -67,58 +65,34 @@ def run(words: Sequence[str]) -> None:
     if tool is None:
         return
     line, config = tool.line, tool.config
-    if "a" not in line or line.get("t", 0) < 0:
-        raise HTKError(line.error, "only alignment is supported: give -a, and no negative beam")
+    if "a" not in line:
+        raise HTKError(line.error, "only alignment is supported: give -a")
+    options = LabelOptions(
+        format=line.get("P", config.module("HLABEL").text("TARGETLABEL", "HTK")).upper(),
+        models="m" in line,
+        **line.given(file="i", folder="l", extension="y", flags="o", penalty="p", boundary="b"),
+    )
     dictionary = Dictionary(line.take_argument("the name of a dictionary"))
-    hmm_list, entries = (
-        line.take_argument("the name of an HMM list"),
-        list(map(ScriptEntry.parse, line.files())),
-    )
-    finder = load_models(
-        config, line.all("H"), hmm_list, line.all("J"), line.get("d", ""), line.get("x")
-    )
-    adapter, logical = Adapter(AcousticModel.of(finder.models), finder), finder.models.logical
+    adapter = tool.adapter()
+    logical = adapter.model.source.logical
     tool.say(f"Read {len(set(logical.values()))} physical / {len(logical)} logical HMMs")
     tool.say("Label file will be used to align each file")
-    lexicon = Lexicon(dictionary, logical, Expansion.from_config(config))
-    pruning = Pruning.of(line.uses.get("t", [[]])[-1])
-    limit = math.inf if config.module("HREC").flag("FORCEOUT") else pruning.limit
-    aligner = WordAligner(lexicon, pruning.beam, line.get("r", 1.0), "f" in line, limit)
-    loader, labels = feature_loader(config), tool.labels()
-    writer = LabelWriter(tool, adapter.model.source, loader, entries)
-    adapt, boundary = lru_cache(maxsize=4)(adapter.adapt), line.all("b")[-1:]
-    mask = tool.settings.text("INXFORMMASK", line.get("h", "*.%%%"))
-
-    def transform(entry: ScriptEntry) -> str | None:
-        return (
-            transform_name(mask, entry.logical, line.get("J", position=1)) if "k" in line else None
-        )
-
-    def align(entry: ScriptEntry) -> tuple[ScriptEntry, str, str | UnalignableError]:
-        """The trace lines, and the labels' text or why there is none."""
-        model = adapt(transform(entry))
-        loaded = loader.load(entry, model.source)
-        features = load_features(model, Utterance(entry.logical, lambda _: loaded, ()))
-        spoken = [*boundary, *labels.names(entry.logical, dictionary), *boundary]
-        said = f"Aligning File: {entry.logical}\nCreated lattice with {len(spoken)} nodes / "
-        said += f"{len(spoken) - 1} arcs from label file\n"
-        try:
-            aligned = aligner.align_or_raise(model, features, spoken, entry.logical)
-        except UnalignableError as cause:
-            return entry, said + "No tokens survived to final node of network", cause
-        said += _score_line(aligned, writer.style.penalty)
-        return entry, said, writer.text(entry, aligned, loaded.period)
-
-    def results() -> Iterator[tuple[ScriptEntry, str | None]]:
-        starts = range(1, len(entries), _FILES_PER_TASK)
-        tasks = [entries[:1], *(entries[at : at + _FILES_PER_TASK] for at in starts)]
-        failures = []
-        for done in forked_map(lambda task: list(map(align, task)), tasks, thread_count()):
-            for entry, said, text in done:
-                tool.say(said)
-                if isinstance(text, UnalignableError):
-                    failures.append((entry.logical, str(text)))
-                yield entry, text if isinstance(text, str) else None
-        report_left_out(failures, len(entries) - len(failures), 3233)
-
-    writer.save(results(), labels)
+    beam, _, limit = Pruning.of(line.uses.get("t", [[]])[-1])
+    aligner = WordAligner(
+        Lexicon(dictionary, logical, Expansion.from_config(config)),
+        beam,
+        states="f" in line,
+        limit=math.inf if config.module("HREC").flag("FORCEOUT") else limit,
+        **line.given(pronunciation_scale="r"),
+    )
+    mask = tool.settings.text("INXFORMMASK", line.get("h", USUAL_MASK))
+    inputs = Transforms(None, line.get("J", position=1), mask) if "k" in line else None
+    write_alignments(
+        aligner,
+        adapter.model,
+        tool.corpus(line.files()),
+        options,
+        config,
+        aligning=SpeakerModels(adapter).aligning(inputs),
+        on_outcome=partial(_print_outcome, options.penalty) if tool.trace else lambda *_: None,
+    )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from htkio import HTKError
 from htkio.config import parse_integer, parse_number
-from htkio.lists import read_words
+from htkio.corpus.scripts import read_words
 
 _VALUES: dict[str, Callable[[str], Any]] = {"N": parse_integer, "f": parse_number}
 
@@ -105,6 +105,10 @@ class CommandLine:
         """A value of the last use that has one at this position."""
         given = [values[position] for values in self.uses.get(letter, []) if len(values) > position]
         return given[-1] if given else default
+
+    def given(self, **letters: str) -> dict[str, Any]:
+        """The values of those of the switches that were used, by these names."""
+        return {name: self.get(letter) for name, letter in letters.items() if letter in self}
 
     def take_argument(self, what: str) -> str:
         if not self.arguments:

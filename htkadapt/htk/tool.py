@@ -1,20 +1,16 @@
 """What every HTK tool does with the standard switches."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import Any
 
 from htkadapt import __version__
 from htkadapt.htk.options import CommandLine, Switch, usage
-from htkadapt.inputs import load_config, load_labels
-from htkio import Config, HTKError, LabelStore
+from htkio import Config, Corpus, FeatureLoader, HTKError, ScriptEntry
 from htkio.config import Setting
-from htkio.files import encode, write_together
-from htkio.strings import escape_high_bytes
-
-
-def _escaped(content: bytes | str) -> bytes:
-    data = encode(content) if isinstance(content, str) else content
-    return data if b"\0" in data else escape_high_bytes(data)
+from htkio.transcripts.labels import load_labels
+from htkio.variables import load_config
 
 
 class Tool:
@@ -62,16 +58,18 @@ class Tool:
         if self.trace:
             print(text)
 
-    def save(self, files: Iterable[tuple[str, bytes | str]]) -> None:
-        """Write files together. NONUMESCAPES = F spells the names in text files as HTK does."""
-        if not self.config.module("HSHELL").flag("NONUMESCAPES", True):
-            files = ((path, _escaped(content)) for path, content in files)
-        write_together(files)
+    def corpus(self, files: Sequence[str], module: str = "HPARM") -> Corpus:
+        line = self.line
+        labels = load_labels(self.config, line.all("I"), line.get("L"), line.get("X", "lab"))
+        loader = FeatureLoader(self.config, module, import_module("gmm.coding").CompiledCoder)
+        return Corpus.of_entries(map(ScriptEntry.parse, files), loader, labels)
 
-    def labels(self) -> LabelStore:
-        return load_labels(
-            self.config, self.line.all("I"), self.line.get("L"), self.line.get("X", "lab")
-        )
+    def adapter(self) -> Any:
+        """Of the models, whose HMM list is the next argument."""
+        line = self.line
+        hmm_list = line.take_argument("the name of an HMM list")
+        places = line.all("J"), line.get("d", ""), line.get("x")
+        return import_module("mllr").Adapter.load(line.all("H"), hmm_list, self.config, *places)
 
     def output_folder(self, letter: str) -> str | None:
         """The folder given with a switch, checked before any work is spent."""

@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm import Posteriors
-from gmm.native import Kernels
-from gmm.native.types import LANES, Double1, Double2, Double3, Float2, Int1, Long1, aligned, padded
-from gmm.parallel import ordered_map, thread_count
+from gmm.backends.interface import Posteriors
+from gmm.runtime.loader import Kernels
+from gmm.runtime.parallel import ordered_map, thread_count
+from gmm.runtime.types import LANES, Double1, Double2, Double3, Float2, Int1, Long1, aligned, padded
 from gmm.utterances import by_frame
-from mllr.collecting import Gaussians
-from mllr.layout import Layout
-from mllr.solving import SINGULAR, Sweeps
+from mllr.layout import GaussianTables, Layout
 from mllr.statistics import Statistics
+from mllr.sweeps import SINGULAR, Sweeps
 
 collecting, solving = Kernels("mllr.cpu.collector"), Kernels("mllr.cpu.solver")
 
@@ -67,7 +66,11 @@ class Scratch(NamedTuple):
 
 
 def collect(
-    layout: Layout, gaussians: Gaussians, classes: int, tracks: Float2, posteriors: Posteriors
+    layout: Layout,
+    gaussians: GaussianTables,
+    classes: int,
+    by_coefficient: Float2,
+    posteriors: Posteriors,
 ) -> NDArray[np.float64]:
     width, groups = padded(layout.width), len(posteriors.starts) - 1
     elements = padded(layout.width + len(layout.block_sizes)) + LANES + LANES // 2
@@ -77,7 +80,7 @@ def collect(
         _doubles(_SLOTS + 1, width),
         _doubles(width),
     )
-    most, frames = int(np.diff(posteriors.starts).max()), by_frame(tracks)
+    most, frames = int(np.diff(posteriors.starts).max()), by_frame(by_coefficient)
     keys, order, spare = np.empty((3, most), np.int32)
     counts = np.empty(max(len(frames), len(gaussians.gaussian), classes), np.int32)
     sorting = Sorting(

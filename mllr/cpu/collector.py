@@ -4,8 +4,8 @@ Posteriors are sorted by class and then by source vector, so that all those of o
 into one slot before the costly outer products.
 """
 
-from gmm.native.compiler import export, inline, kernel
-from gmm.native.simd import (
+from gmm.runtime.compiler import export, inline, kernel
+from gmm.runtime.simd import (
     Vector,
     double,
     item,
@@ -17,10 +17,9 @@ from gmm.native.simd import (
     store,
     where,
 )
-from gmm.native.types import LANES, Double1, Float1, Float2, Int1
-from mllr.collecting import Gaussians
+from gmm.runtime.types import LANES, Double1, Float1, Float2, Int1
 from mllr.cpu.calls import Slots, Sorting
-from mllr.layout import CONSTANT, MLLRCOV, MLLRMEAN, OCCUPANCY, SQUARES, Blocks
+from mllr.layout import CONSTANT, MLLRCOV, MLLRMEAN, OCCUPANCY, SQUARES, Blocks, GaussianTables
 
 _AHEAD = 16  # entries
 
@@ -95,7 +94,7 @@ def _set_elements(
 @export
 def collect(
     blocks: Blocks,
-    gaussians: Gaussians,
+    gaussians: GaussianTables,
     classes: int,
     frames: Float2,
     starts: Int1,

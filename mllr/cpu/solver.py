@@ -6,9 +6,9 @@ aα² + bα = β for a = pG⁻¹pᵀ and b = p·u. A⁻¹ follows each new row b
 
 import math
 
-from gmm.native.compiler import export, inline, kernel
-from gmm.native.simd import item, lane_numbers, load, splat, store, where
-from gmm.native.types import LANES, Double1, Double2, Double3
+from gmm.runtime.compiler import export, inline, kernel
+from gmm.runtime.simd import item, lane_numbers, load, splat, store, where
+from gmm.runtime.types import LANES, Double1, Double2, Double3
 from mllr.cpu.calls import Scratch
 from mllr.layout import CONSTANT, MLLRMEAN, OCCUPANCY, SQUARES, Blocks
 

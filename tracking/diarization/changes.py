@@ -8,7 +8,7 @@ _WINDOW, _STEP = 2.0, 0.1  # seconds
 _SHORTEST = 1.0
 
 
-def find_changes(statics: NDArray[np.float32], period: float) -> list[int]:
+def find_changes(statics: NDArray[np.floating], period: float) -> list[int]:
     """The frames at which Gish's likelihood ratio peaks above the BIC penalty.
 
     It finds too many on purpose: clustering undoes a false change, but cannot make a missed one.

@@ -18,12 +18,20 @@ _SMOOTHING, _WINDOW, _SHORTEST_PAUSE, _SHORTEST_SPEECH, _MARGIN = (
 _LEAST_SHARE = 0.2  # of the variation in the recording's livelier parts
 
 
-def loudness(features: NDArray[np.float32], kind: Kind) -> NDArray[np.float32] | None:
+def loudness(features: NDArray[np.floating], kind: Kind) -> NDArray[np.floating] | None:
     """[frame] on some logarithmic scale, if the features say anything of it."""
     statics = features[:, : kind.order_sizes(features.shape[1])[0]]
     if kind.energies and not kind.has("N"):
         return statics[:, -1]
     return statics.mean(axis=1) if kind.base == "FBANK" else None
+
+
+def least_variation(kind: Kind) -> float:
+    """About 1.3 dB on the scale of `loudness`: steady noise varies less, and speech far more.
+
+    Energy is taken to be scaled by 0.1, as by default; if it is not, this only errs toward speech.
+    """
+    return 0.03 if kind.has("E") else {"PLP": 0.1, "MFCC": 0.9, "FBANK": 0.15}.get(kind.base, 0.0)
 
 
 def _moving_mean(values: NDArray[np.floating], size: int) -> NDArray[np.float64]:

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from tracking.merit import Labels
+from htkio.corpus.segments import Segment
+from tracking.clustering.trees import Tree
+from tracking.evidence.merit import Labels
+from tracking.evidence.supervectors import angles
 from tracking.reports.drawing import INK, Markup, Scale, colour, label, line, svg, tag
-from tracking.supervectors import angles
-from tracking.timeline import Turn
-from tracking.trees import Tree
 
 _WIDE, _HALF = 960, 460
 _MOST_LANES, _MOST_LEAVES, _MOST_PIXELS = 40, 160, 600
@@ -24,14 +24,14 @@ def _block(x: float, y: float, width: float, height: float, fill: str, title: st
     )
 
 
-def timeline(turns: Sequence[Turn], names: Sequence[str], labels: Labels) -> Markup:
+def timeline(turns: Sequence[Segment], names: Sequence[str], labels: Labels) -> Markup:
     """A lane for each recording; or, if there are very many, all the segments end to end."""
     lanes = list(dict.fromkeys(turn.recording for turn in turns))
     if len(lanes) > min(_MOST_LANES, len(turns) // 2 + 1):
         ends = np.cumsum([turn.end - turn.start for turn in turns]).tolist()
         lanes = ["as listed"]
         turns = [
-            Turn(lanes[0], end - t.end + t.start, end, t.speaker)
+            Segment(lanes[0], end - t.end + t.start, end, t.speaker)
             for t, end in zip(turns, ends, strict=True)
         ]
     x, bottom = Scale(0, max(turn.end for turn in turns) / 60, 110, _WIDE - 24), 44 * len(lanes)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tracking.evidence import Evidence
+from htkio.corpus.segments import Segment
+from tracking.evidence.records import Evidence
+from tracking.evidence.supervectors import supervectors
 from tracking.reports import charts
 from tracking.reports.drawing import Markup, colour, tag
-from tracking.supervectors import supervectors
-from tracking.timeline import Turn
 from tracking.tracker import Tracking
 
 _STYLE = Markup("""
@@ -28,7 +28,7 @@ def _section(title: str, note: str, body: Markup) -> Markup:
     return tag("section", tag("h2", title), tag("p", note), body)
 
 
-def _cluster_table(result: Tracking, frames: Sequence[int], turns: Sequence[Turn]) -> Markup:
+def _cluster_table(result: Tracking, frames: Sequence[int], turns: Sequence[Segment]) -> Markup:
     gains = result.gains / np.bincount(result.labels, frames)
     seconds = np.bincount(result.labels, [turn.end - turn.start for turn in turns])
     rows = [
@@ -50,11 +50,10 @@ def _cluster_table(result: Tracking, frames: Sequence[int], turns: Sequence[Turn
     return tag("table", *rows)
 
 
-def tracking_report(
-    title: str, evidence: Evidence, result: Tracking, names: Sequence[str], turns: Sequence[Turn]
-) -> str:
-    """One HTML page that needs no other file. `turns` place the segments and name their clusters."""
-    merit, labels, frames = evidence.merit, result.labels, evidence.segments.frames
+def tracking_report(title: str, evidence: Evidence, result: Tracking) -> str:
+    """The text of one HTML page, which needs no other file."""
+    merit, labels, frames = evidence.merit, result.labels, evidence.main.frames
+    names, turns = evidence.main.names, result.labelled(evidence.segments)
     figures = {
         "Segments": len(names),
         "Speech": f"{sum(turn.end - turn.start for turn in turns) / 60:.1f} min",

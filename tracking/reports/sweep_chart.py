@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 
-from tracking.merit import Merit
+from htkio.corpus.tables import format_table
+from htkio.outputs import save_files
+from tracking.evidence.merit import Merit
+from tracking.papers.sweeping import SCHEMES, Result
 from tracking.reports.drawing import INK, Scale, colour, label, line, svg, tag
-from tracking.sweeping import SCHEMES, Result
 
 _PANEL, _ROW, _LEFT, _TOP = 280, 52, 80, 64
+
+SETTINGS = "representation", "coefficients", "distance", "symmetrise", "method"
+SWEEP_FILES = "sweep.tsv", "sweep.svg"
 
 
 def sweep_chart(results: Sequence[Result], merit: Merit) -> str:
@@ -55,3 +60,18 @@ def sweep_chart(results: Sequence[Result], merit: Merit) -> str:
         svg(width, bottom + 50, caption, *parts, label(width / 2, bottom + 36, caption, "middle"))
         + "\n"
     )
+
+
+def save_sweep(folder: str, results: Sequence[Result], merit: Merit) -> None:
+    """Write the grid as a table and a chart."""
+    rows = [
+        [
+            *(getattr(own.recipe, name) for name in SETTINGS),
+            own.clusters,
+            own.fom,
+            round(merit.share(own.fom), 5),
+        ]
+        for own in results
+    ]
+    table = format_table([(*SETTINGS, "clusters", "fom", "share"), *rows])
+    save_files(dict(zip(SWEEP_FILES, (table, sweep_chart(results, merit)), strict=True)), folder)

@@ -1,0 +1,177 @@
+"""Kernels that score one mixture against a window of frames, one frame to a vector lane."""
+
+import numpy as np
+
+from gmm.backends.cpu.workspace import Window
+from gmm.model import IMPOSSIBLE, Densities
+from gmm.runtime.compiler import export, inline, kernel
+from gmm.runtime.simd import Vector, exp, item, load, log, maximum, prefetch, splat, store
+from gmm.runtime.types import LANES, Float1, Float2, Int1
+
+ZERO = np.float32(0)
+_PREFETCHED_LINES = 20
+
+
+@kernel
+def open_window(window: Window, by_coefficient: Float2, first: int, end: int) -> None:
+    """Copy in the frames from `first`, repeating the last one before `end` if they run out."""
+    for column in range(len(by_coefficient)):
+        if first + LANES <= end:
+            store(
+                window.features,
+                column * LANES,
+                load(by_coefficient, column * by_coefficient.shape[1] + first),
+            )
+        else:
+            for lane in range(LANES):
+                window.features[column, lane] = by_coefficient[column, min(first + lane, end - 1)]
+    for stream in range(len(window.codebook)):
+        window.codebook[stream] = -1
+
+
+@inline
+def _four_distances(
+    densities: Densities, window: Window, rows: tuple[int, ...], columns: tuple[int, ...], at: int
+) -> None:
+    """Four independent sums hide the latency of each one's multiply-adds."""
+    table, features = densities.whitening, window.features
+    a = b = c = d = splat(ZERO)
+    for i in range(table.shape[1]):
+        row, x = 2 * i, LANES * i
+        p = load(features, columns[0] + x) * item(table, rows[0] + row) + item(
+            table, rows[0] + row + 1
+        )
+        q = load(features, columns[1] + x) * item(table, rows[1] + row) + item(
+            table, rows[1] + row + 1
+        )
+        r = load(features, columns[2] + x) * item(table, rows[2] + row) + item(
+            table, rows[2] + row + 1
+        )
+        s = load(features, columns[3] + x) * item(table, rows[3] + row) + item(
+            table, rows[3] + row + 1
+        )
+        a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
+    store(window.distances, at, a)
+    store(window.distances, at + LANES, b)
+    store(window.distances, at + 2 * LANES, c)
+    store(window.distances, at + 3 * LANES, d)
+
+
+@inline
+def _diagonal_distances(
+    densities: Densities, window: Window, first: int, end: int, at: int
+) -> None:
+    stride, gaussian, column = (
+        2 * densities.whitening.shape[1],
+        densities.gaussian,
+        densities.column,
+    )
+    for a in range(first, end, 4):
+        b, c, d = min(a + 1, end - 1), min(a + 2, end - 1), min(a + 3, end - 1)
+        rows = (
+            gaussian[a] * stride,
+            gaussian[b] * stride,
+            gaussian[c] * stride,
+            gaussian[d] * stride,
+        )
+        x, to = column[a] * LANES, at + (a - first) * LANES
+        columns = x, column[b] * LANES, column[c] * LANES, column[d] * LANES
+        if x == columns[1] and x == columns[2] and x == columns[3]:  # then one load serves four
+            _four_distances(densities, window, rows, (x, x, x, x), to)
+        else:
+            _four_distances(densities, window, rows, columns, to)
+
+
+@inline
+def _full_distances(densities: Densities, window: Window, first: int, end: int, at: int) -> None:
+    table, size = densities.whitening, densities.whitening.shape[1]
+    for component in range(first, end):
+        total, x = splat(ZERO), densities.column[component] * LANES
+        for i in range(size):
+            row = (densities.gaussian[component] * size + i) * (size + 1)
+            whitened = splat(item(table, row + size))
+            for j in range(i, size):
+                whitened += load(window.features, x + j * LANES) * item(table, row + j)
+            total += whitened * whitened
+        store(window.distances, at + (component - first) * LANES, total)
+
+
+@inline
+def score_mixture(
+    densities: Densities, window: Window, state: int, stream: int
+) -> tuple[Vector, Vector]:
+    """Fill `window.shares`. Returns the best component's log likelihood, and the shares' sum."""
+    mixture = state * densities.streams + stream
+    first, end = densities.starts[mixture], densities.starts[mixture + 1]
+    at = stream * window.shares.size
+    if window.codebook[stream] != densities.codebook[mixture]:
+        window.codebook[stream] = densities.codebook[mixture]
+        if densities.full:
+            _full_distances(densities, window, first, end, at)
+        else:
+            _diagonal_distances(densities, window, first, end, at)
+    best, total = splat(np.float32(IMPOSSIBLE)), splat(ZERO)
+    for m in range(end - first):
+        score = load(window.distances, at + m * LANES) * -0.5 + item(densities.constant, first + m)
+        store(window.shares, m * LANES, score)
+        best = maximum(score, best)
+    for m in range(end - first):
+        share = exp(load(window.shares, m * LANES) - best)
+        store(window.shares, m * LANES, share)
+        total += share
+    return best, total
+
+
+@inline
+def prefetch_state(densities: Densities, state: int) -> None:
+    """Ask for the state's first few Gaussians; the processor follows on from there."""
+    first = item(densities.starts, state * densities.streams)
+    table = densities.whitening
+    origin = item(densities.gaussian, first) * table.shape[1] * table.shape[2]
+    for line in range(_PREFETCHED_LINES):
+        prefetch(table, origin + line * LANES)
+
+
+@inline
+def score_state(densities: Densities, window: Window, state: int) -> Vector:
+    score = splat(ZERO)
+    for stream in range(densities.streams):
+        best, total = score_mixture(densities, window, state, stream)
+        weight = item(densities.stream_weights, state * densities.streams + stream)
+        score += (best + log(total)) * weight
+    return score
+
+
+@kernel
+def score_state_apart(
+    densities: Densities, window: Window, state: int, into: Float2, at: int
+) -> None:
+    """`score_state` as a call, which keeps its code out of a caller's loop. Stores at an offset."""
+    store(into, at, score_state(densities, window, state))
+
+
+@export
+def measure_shortfalls(
+    densities: Densities,
+    window: Window,
+    by_coefficient: Float2,
+    first: int,
+    rivals: Int1,
+    occupied: Int1,
+    shortfalls: Float1,
+) -> int:
+    """For each frame: the log of the rival states' mean likelihood, less the occupied state's."""
+    for start in range(0, len(occupied), LANES):
+        open_window(window, by_coefficient, first + start, first + len(occupied))
+        best, total = splat(np.float32(IMPOSSIBLE)), splat(ZERO)
+        for state in rivals:
+            score_state_apart(densities, window, state + 0, window.shares, 0)
+            score = load(window.shares, 0)
+            higher = maximum(score, best)
+            total = total * exp(best - higher) + exp(score - higher)
+            best = higher
+            for t in range(start, min(start + LANES, len(occupied))):
+                if occupied[t] == state:
+                    shortfalls[t] = window.shares[0, t - start]
+        store(shortfalls, start, best + log(total / len(rivals)) - load(shortfalls, start))
+    return 0

@@ -1,0 +1,188 @@
+"""Forward-backward on PyTorch, over padded groups of utterances of like length. It never prunes."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from gmm.backends.cpu.aligning import BatchAligner
+from gmm.backends.interface import Alignment, Job, Outcome, Posteriors, Pruning, Target, Work
+from gmm.backends.pytorch import recursion
+from gmm.backends.pytorch.devices import full_precision, resolve, uses_triton
+from gmm.backends.pytorch.fit import may_not_fit
+from gmm.backends.pytorch.scoring import component_scores
+from gmm.model import IMPOSSIBLE, AcousticModel
+from gmm.runtime.arrays import Array, to_numpy
+from gmm.runtime.parallel import ordered_map, thread_count
+from gmm.utterances import Batch
+from htkio import HTKError
+
+_MOST_NODES = 4096
+_BYTES_PER_SCORE, _BYTES_PER_STATE = 40, 130_000  # with every temporary that they lead to
+_FEWEST_SCORES = 1 << 10
+
+
+class _Found(NamedTuple):
+    """A batch's results as they come in."""
+
+    totals: Tensor
+    counts: Tensor
+    entries: list[tuple[Tensor, Tensor, Tensor]]
+    doubtful: Tensor
+    """[utterance]: whether its transcription may not fit, which the CPU's search then decides"""
+
+
+class TorchBackend:
+    def __init__(self, device: str = "cpu", threads: int | None = None) -> None:
+        self.device, self.threads = resolve(device), threads or min(thread_count(), 4)
+        free = torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else 0
+        self.batch_states = max(free // _BYTES_PER_STATE, 20_000)
+        self.most_scores = min(free // _BYTES_PER_SCORE, 1 << 30) or 1 << 26
+        """The most [utterance, frame, node, component] scores to hold at once."""
+
+    def asarray(self, values: Array) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+    def run(self, job: Job, work: Iterable[Work]) -> Iterator[tuple[list[Outcome], Any]]:
+        """Threads load batches while the device is busy."""
+        for item, loaded in ordered_map(
+            lambda own: (own, job.load(own)), work, self.threads, ahead=1
+        ):
+            yield from self._finish(job, item, loaded)
+
+    def _finish(self, job: Job, work: Work, loaded: Any) -> list[tuple[list[Outcome], Any]]:
+        try:
+            with full_precision():
+                return [job.finish(self, loaded)]
+        except torch.cuda.OutOfMemoryError:
+            if self.most_scores <= _FEWEST_SCORES:
+                raise HTKError(5105, f"the device {self.device} is out of memory") from None
+        # Outside the handler, whose traceback would keep the failed attempt's tensors.
+        self.most_scores, self.batch_states = self.most_scores // 2, self.batch_states // 2 + 1
+        middle = len(work.utterances) // 2
+        halves = filter(None, (work.utterances[:middle], work.utterances[middle:]))
+        parts = (work._replace(utterances=half) for half in halves)
+        return [result for part in parts for result in self._finish(job, part, job.load(part))]
+
+    def _groups(
+        self, utterances: NDArray[np.intp], frames: NDArray[np.int64], sizes: NDArray[np.int64]
+    ) -> Iterator[NDArray[np.intp]]:
+        """Each of the utterances fits the budget alone."""
+        rest = utterances[np.argsort(frames[utterances], kind="stable")]
+        while len(rest):
+            padded = np.arange(1, len(rest) + 1) * np.maximum.accumulate(sizes[rest]) * frames[rest]
+            group, rest = np.split(rest, [np.count_nonzero(padded <= self.most_scores)])
+            yield group
+
+    def _spans(self, starts: NDArray[np.int32], group: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
+        """[utterance, step]: each utterance's indices, padded with its last, and which are real."""
+        sizes = np.diff(starts)[group]
+        steps = torch.arange(int(sizes.max()), device=self.device)
+        first, last = self.asarray(starts[group])[:, None], self.asarray(sizes - 1)[:, None]
+        return first + torch.minimum(steps, last), steps <= last
+
+    def _align_group(
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        target: Target | None,
+        links: Tensor,
+        group: NDArray[np.intp],
+        found: _Found,
+    ) -> None:
+        frames, real_frames = self._spans(batch.starts, group)
+        nodes, real_nodes = self._spans(batch.graphs.starts, group)
+
+        def score(own: AcousticModel, states: NDArray[np.int32]) -> list[tuple[Tensor, ...]]:
+            features = self.asarray(batch.seen_by(own)).T[frames]
+            streams = component_scores(own.densities, features, self.asarray(states).long()[nodes])
+            return [(members, scores, scores.logsumexp(dim=3)) for members, scores in streams]
+
+        occupancies = recursion.occupancies
+        if uses_triton(self.device):
+            from gmm.backends.pytorch.triton_recursion import occupancies
+        streams = score(model, batch.graphs.state)
+        emissions = sum((mixture for _, _, mixture in streams[1:]), streams[0][2])
+        found.totals[self.asarray(group)], gamma, used = occupancies(
+            emissions,
+            links[:, nodes].masked_fill(~real_nodes, IMPOSSIBLE),
+            batch.graphs.links.back,
+            real_frames.sum(dim=1),
+        )
+        if pruning.limit < math.inf:
+            states = self.asarray(batch.graphs.state).long()[nodes]
+            doubtful = may_not_fit(emissions, gamma, states, real_frames, real_nodes)
+            found.doubtful[self.asarray(group)] = doubtful
+            gamma, used = gamma * ~doubtful[:, None, None], used * ~doubtful[:, None]
+        least = pruning.least_posterior
+        found.counts[:, nodes * real_nodes] = used * real_nodes  # padding goes to the margin
+        u, t, n = (gamma > least).nonzero(as_tuple=True)
+        for members, scores, mixture in score(*target) if target else streams:
+            weight = (scores[u, t, n] - mixture[u, t, n, None]).exp() * gamma[u, t, n, None]
+            cell, m = (weight > least).nonzero(as_tuple=True)
+            found.entries.append((frames[u, t][cell], members[u, n][cell, m], weight[cell, m]))
+
+    def _align_on_host(
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        target: Target | None,
+        chosen: NDArray[np.bool_],
+        found: _Found,
+    ) -> dict[int, str]:
+        """Returns why any were left out."""
+        hosted = batch.with_features(to_numpy(batch.by_coefficient))
+        totals, (_, *entries), counts, causes = BatchAligner(
+            model, hosted, pruning, True, target, chosen
+        ).run()
+        frame, component, weight = map(self.asarray, entries)
+        found.entries.append((frame.long(), component.long(), weight))
+        found.totals[self.asarray(chosen)] = self.asarray(totals[chosen])
+        found.counts.add_(self.asarray(counts))
+        return causes
+
+    def align(
+        self,
+        model: AcousticModel,
+        batch: Batch,
+        pruning: Pruning,
+        count_arcs: bool = False,
+        target: Target | None = None,
+    ) -> Alignment:
+        graphs = batch.graphs
+        links = self.asarray(np.vstack([graphs.links.arcs, graphs.links.enter, graphs.links.leave]))
+        none = torch.zeros(0, dtype=torch.int64, device=self.device)
+        found = _Found(
+            links.new_full((len(batch.names),), torch.nan, dtype=torch.float64),
+            torch.zeros_like(links, dtype=torch.float64),
+            [(none, none, none.float())],
+            torch.zeros(len(batch.names), dtype=torch.bool, device=self.device),
+        )
+        frames, nodes = (np.diff(s).astype(np.int64) for s in (batch.starts, graphs.starts))
+        models = [model, target.model] if target else [model]
+        sizes = nodes * sum(
+            int(np.diff(m.densities.starts).max()) * m.source.streams for m in models
+        )
+        # A whole trellis grows with the square of the length, so the longest need a search.
+        long = (frames * sizes > self.most_scores) | (nodes > _MOST_NODES)
+        for group in self._groups(np.flatnonzero(~long & (frames * nodes > 0)), frames, sizes):
+            self._align_group(model, batch, pruning, target, links, group, found)
+        causes = {}
+        if (hosted := long | to_numpy(found.doubtful)).any():
+            causes = self._align_on_host(model, batch, pruning, target, hosted, found)
+
+        frame, component, weight = (torch.cat(parts) for parts in zip(*found.entries, strict=True))
+        frame, order = frame.sort(stable=True)
+        starts = to_numpy(torch.searchsorted(frame, self.asarray(batch.starts).long()).int())
+        return Alignment(
+            to_numpy(found.totals),
+            Posteriors(starts, frame, component[order], weight[order]),
+            to_numpy(found.counts[: len(links) * count_arcs]),
+            causes,
+        )

@@ -1,0 +1,101 @@
+"""Words aligned over a whole corpus: on their own, or as the first step of any other pass."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.backends.choice import get_backend
+from gmm.backends.interface import Backend, Outcome, Work
+from gmm.failures import UnalignableError
+from gmm.model import AcousticModel
+from gmm.passes import Aligning, plan_under, reporting
+from gmm.utterances import Utterance, load_parameters
+from gmm.viterbi.words import Aligned, WordAligner
+from htkio import Pronunciation
+
+_SILENCES = "sil", "SIL", "pau"
+_MODELS_A_WORD = 4
+
+
+class _WordPass(NamedTuple):
+    """The `Job` of forced alignment, which is all the host's work."""
+
+    aligner: WordAligner
+    describe: Callable[[Utterance, Aligned, float], Any]
+    condense: None = None
+
+    def load(self, work: Work) -> tuple[list[Outcome], list[Any]]:
+        outcomes, values = [], list[Any]()
+        for utterance in work.utterances:
+            name, words = utterance.name, cast(Sequence[str], utterance.labels)
+            features, _, period = load_parameters(work.model, utterance.features, name)
+            try:
+                aligned = self.aligner.align_or_raise(work.model, features, words, name)
+            except UnalignableError as cause:
+                outcomes.append(Outcome(name, len(features), math.nan, str(cause)))
+                values.append(None)
+            else:
+                outcomes.append(Outcome(name, len(features), sum(aligned.word_spans.scores)))
+                values.append(self.describe(utterance, aligned, period))
+        return outcomes, values
+
+    def finish(self, backend: Backend, loaded: Any) -> Any:
+        return loaded
+
+
+def align_words(
+    aligner: WordAligner,
+    model: AcousticModel | Aligning,
+    utterances: Iterable[Utterance],
+    backend: Backend | None = None,
+    describe: Callable[[Utterance, Aligned, float], Any] = lambda _, aligned, __: aligned,
+) -> Iterator[tuple[Outcome, Any]]:
+    """Each utterance's outcome and `Aligned`, or None if it is left out. Its labels are words.
+
+    `model` may be a function of the utterance. `describe` turns an alignment and its frames' period
+    into something else, where the work is done.
+    """
+    backend = backend or get_backend()
+    work = plan_under(model if callable(model) else lambda _: model, utterances, backend)
+    for outcomes, values in reporting(backend.run(_WordPass(aligner, describe), work), 3233):
+        yield from zip(outcomes, values, strict=True)
+
+
+@dataclass(frozen=True)
+class _Words:
+    words: Sequence[str]
+    aligner: WordAligner
+
+    def __len__(self) -> int:
+        return _MODELS_A_WORD * len(self.words)
+
+    def hmms(self, model: AcousticModel, features: NDArray[np.float32], name: str) -> list[int]:
+        return self.aligner.align_or_raise(model, features, self.words, name).hmms
+
+
+def _silence_words(dictionary: Mapping[str, Sequence[Pronunciation]]) -> Iterator[str]:
+    for word, variants in dictionary.items():
+        if all(len(variant.phones) == 1 and variant.phones[0] in _SILENCES for variant in variants):
+            yield word
+
+
+def from_words(
+    aligner: WordAligner, utterances: Iterable[Utterance], boundary: str | None = None
+) -> Iterator[Utterance]:
+    """Utterances whose labels are words, made ready for any pass, which takes their best models.
+
+    `boundary` goes at each end that lacks it: by default a word pronounced sil, and if empty none.
+    """
+    silences = (
+        list(_silence_words(aligner.lexicon.dictionary)) if boundary is None else boundary.split()
+    )
+    for utterance in utterances:
+        words = list(cast(Sequence[str], utterance.labels))
+        before, after = (
+            [] if set(end) & set(silences) else silences[:1] for end in (words[:1], words[-1:])
+        )
+        yield utterance._replace(labels=_Words(words and before + words + after, aligner))

@@ -1,0 +1,137 @@
+"""HERest's switches as the options of its two jobs."""
+
+import math
+from functools import partial
+
+from gmm.backends.choice import get_backend
+from gmm.backends.interface import Pruning
+from gmm.training.update import Rules
+from gmm.utterances import utterances_of
+from htkadapt.htk.herest_trace import Trace
+from htkadapt.htk.tool import Tool
+from htkio import Corpus, HTKError, Kind
+from htkio.errors import warn
+from htkio.files import rename, write_atomically
+from htkio.models.accumulators import AccumulatorFormat, Accumulators, format_occupancies
+from htkio.models.mmf import format_records
+from htkio.models.saving import Saving
+from htkio.models.sets import MIN_WEIGHT
+from htkio.outputs import write_like_htk
+from mllr.aligning import USUAL_MASK, PassOptions, Transforms, load_guide
+from mllr.applying import Adapter
+from mllr.layout import KINDS
+from mllr.semitied import SemiTiedOptions
+from mllr.settings import TransformOptions
+from mllr.training import paired, reestimate, sum_for_training
+from mllr.transform_files import TransformFiles, write_transforms
+
+_COMPLETE = "Reestimation complete - average log prob per frame ="
+
+
+def _pass_options(tool: Tool, corpus: Corpus, trace: Trace) -> PassOptions:
+    line, mask = tool.line, tool.line.get("h", USUAL_MASK)
+    if len({use[1] for use in line.uses.get("J", []) if len(use) > 1}) > 1:
+        raise HTKError(line.error, "only one -J can give an extension")
+    beams = line.uses.get("t", [Pruning.configured(tool.config)])[-1]
+    threshold = line.get("c", tool.config.module("HFB").number("MINFORPROB", 10))
+    if min(*beams, threshold) < 0:
+        raise HTKError(line.error, "the thresholds of -t and -c cannot be negative")
+    if guide := load_guide(tool.config, line.all("J")):
+        tool.say("2-model re-estimation enabled")
+    print(f"Pruning-On[{' '.join(f'{b:.1f}' for b in beams)}]" if beams[0] else "Pruning-Off")
+    inputs = Transforms(None, line.get("J", position=1), tool.settings.text("INXFORMMASK", mask))
+    parents = Transforms(
+        line.get("E"), line.get("E", position=1), tool.settings.text("PAXFORMMASK", mask)
+    )
+    return PassOptions(
+        Pruning.of(beams)._replace(least_posterior=math.exp(-threshold)),
+        inputs if "a" in line else None,
+        parents if "E" in line else None,
+        guide,
+        tool.settings.text("ALIGNXFORMEXT") or None,
+        get_backend(frames=corpus.estimate_frames),
+        trace.outcome,
+        trace.input_transform,
+    )
+
+
+def adapt(tool: Tool, adapter: Adapter, updates: str) -> None:
+    line = tool.line
+    corpus = tool.corpus(line.files()).with_speakers(line.get("h", USUAL_MASK), line.get("l"))
+    files = TransformFiles(
+        tool.output_folder("K") or "",
+        line.get("K", position=1),
+        binary_models="B" in line,
+        **line.given(together="z"),
+    )
+    settings = TransformOptions().resolve(adapter, tool.config, KINDS, like_herest=True)
+    if "s" in line:
+        warn("as in HTK, -s writes nothing with -u a")
+    options = _pass_options(tool, corpus, trace := Trace(tool, corpus.labels))
+    report = partial(trace.transform, settings.classes)
+    write_transforms(adapter, corpus, settings, files, options, tool.config, report)
+    tool.say(f"{_COMPLETE} {trace.log_likelihood / trace.frames:e} ({trace.frames} frames)")
+
+
+def _rules(tool: Tool, updates: str) -> Rules:
+    line = tool.line
+    if "p" not in updates:
+        floors = line.given(min_examples="m", min_variance="v")
+        return Rules(updates, min_weight=line.get("w", 0) * MIN_WEIGHT, **floors)
+    if ignored := " and ".join(f"-{letter}" for letter in "mvw" if letter in line):
+        warn(f"as in HTK, MAP takes MINEGS, MINVAR and MIXWEIGHTFLOOR in place of {ignored}")
+    return Rules.for_map(updates, tool.config)
+
+
+def _sums(tool: Tool, adapter: Adapter, updates: str) -> tuple[Accumulators, Kind | None]:
+    """Also returns the new models' kind, if it is to change."""
+    files, models, in_pairs = tool.line.files(), adapter.model.source, "r" in tool.line
+    corpus = tool.corpus(files[::2], "HPARM1") if in_pairs else tool.corpus(files)
+    second = tool.corpus(files[1::2], "HPARM2") if in_pairs else None
+    options = _pass_options(tool, corpus, Trace(tool, corpus.labels))
+    if tool.line.get("p") == 0:
+        sums = AccumulatorFormat(models, updates, tool.config.read_order).read(files)
+        return sums, None if second is None else second.loader.target.without("CK")
+    utterances, kind = utterances_of(corpus, models.logical), None
+    if second is not None:
+        if len(files) % 2 or "a" in tool.line or "E" in tool.line:
+            raise HTKError(2319, "-r needs pairs of files, and cannot be used with transforms")
+        utterances, kind = paired(utterances, second), second.kind
+    return sum_for_training(adapter, utterances, updates, options, kind), kind
+
+
+def train(tool: Tool, adapter: Adapter, updates: str) -> None:
+    line, config, models = tool.line, tool.config, adapter.model.source
+    saving = Saving.from_config(
+        config, tool.output_folder("M"), "B" in line, line.get("o", line.get("x"))
+    )
+    rules, part, semi_tied = _rules(tool, updates), line.get("p"), None
+    saving.paths(models)
+    if "s" in updates and not part:
+        semi_tied = SemiTiedOptions.from_config(adapter, config)
+        semi_tied.check(models, "E" in line)
+        path = rename(semi_tied.name, tool.output_folder("K") or "")
+    sums, kind = _sums(tool, adapter, updates)
+    if part:
+        content = AccumulatorFormat(models, updates, config.write_order).format(sums)
+        write_atomically(rename(f"HER{part}.acc", saving.folder), content)
+        return
+
+    new, _, elements, gaussians, found = reestimate(adapter, sums, rules, kind, semi_tied)
+    outputs: list[tuple[str, bytes | str]] = list(saving.files(new))
+    if semi_tied and found:
+        print(f"Initial LogLikelihood = {found.history[0]:f}")
+        for number, value in enumerate(found.history[1:], 1):
+            print(f"Iteration {number}\n  LogLikelihood = {value:f}")
+        binary = config.module("HADAPT").flag("SAVESEMITIEDBINARY")
+        outputs.append(
+            (path, format_records({semi_tied.name: found.transform}, binary, config.write_order))
+        )
+    if "s" in line:
+        outputs.append((line.get("s"), format_occupancies(models, sums)))
+    if elements:
+        tool.say(f"Total {elements} floored variance elements in {gaussians} different mixes")
+    tool.say(f"Saving hmm's to dir {saving.folder or 'Current'}")
+    write_like_htk(outputs, config)
+    tool.say(f"{_COMPLETE} {sums.log_likelihood / sums.frames:e}")
+    tool.say(f"     - total frames seen          = {sums.frames:e}")

@@ -1,0 +1,1 @@
+"""Segments of recordings, and the lists and tables that name them."""

@@ -1,0 +1,1 @@
+"""Parameter files, and loading them as a configuration asks."""

@@ -1,0 +1,1 @@
+"""Model sets, transforms and accumulators, and their files."""

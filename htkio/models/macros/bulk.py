@@ -1,0 +1,146 @@
+"""The fast lane for what fills large model files: untied Gaussians and HMMs of tied states.
+
+These are matched whole, in the layout that HTK writes, and their numbers are decoded together.
+Anything else is left to the token-by-token reader, which also words the errors.
+"""
+
+import re
+import struct
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htkio.errors import LARGEST
+from htkio.files import decode
+from htkio.models.macros.decimals import parse_decimals
+from htkio.models.macros.scanner import Scanner
+
+_SEPARATOR = b" 9.999999e+99"  # too large for float32, so never a model's own number
+_CHUNK = 1 << 15  # numbers decoded at a time, to stay in cache
+_LINE = rb"([^\n]*+)\n"
+_MACRO_NAME = rb' "([^"\\\n]*+)"'
+
+
+class Irregular(Exception):
+    """Something that the fast lane took is wrong; reading token by token will say what."""
+
+
+def _decode_text(text: bytes) -> NDArray[np.float64]:
+    try:
+        return parse_decimals(text)
+    except ValueError:
+        try:
+            return np.array(text.split(), np.float64)
+        except ValueError:
+            raise Irregular from None
+
+
+@lru_cache(maxsize=64)
+def _component_pattern(width: int, binary: bool, order: str) -> re.Pattern[bytes]:
+    if binary:
+        vector = re.escape(struct.pack(order + "h", width)) + b"(.{%d})" % (4 * width)
+        layout = rb"(?::\x11(..)(.{4}))?:\x14%b:\x15%b:\x18(.{4})" % (vector, vector)
+        return re.compile(layout, re.DOTALL)
+    vector = rb" %d\r?\n%b" % (width, _LINE)
+    return re.compile(
+        rb"\s*+(?:<MIXTURE> (\d++)%b)?<MEAN>%b<VARIANCE>%b<GCONST>%b"
+        % (_LINE, vector, vector, _LINE)
+    )
+
+
+@lru_cache(maxsize=256)
+def _component_numbers(count: int, binary: bool, order: str) -> list[bytes]:
+    return [struct.pack(order + "h", n) if binary else b"%d" % n for n in range(1, count + 1)]
+
+
+class PlainComponents:
+    """Mixture components of one width and coding, gathered as raw bytes."""
+
+    def __init__(self, width: int, binary: bool, order: str) -> None:
+        self.width, self.binary, self.order = width, binary, order
+        self.slots: list[int] = []
+        """Where each belongs among the model set's components."""
+        self._fields: list[bytes] = []
+        self._match = _component_pattern(width, binary, order).match
+        self._unit_weight = struct.pack(order + "f", 1) if binary else b" 1.000000e+00"
+
+    def take(self, scanner: Scanner, count: int, first_slot: int) -> bool:
+        """Consume a whole mixture of `count` components, or nothing."""
+        fields: list[bytes] = []
+        data, position = scanner.data, scanner.position
+        for _ in range(count):
+            if (match := self._match(data, position)) is None:
+                return False
+            fields += match.groups()
+            position = match.end()
+        if count == 1 and fields[0] is None:
+            fields[1] = self._unit_weight
+        elif fields[::5] != _component_numbers(count, self.binary, self.order):
+            return False
+        del fields[::5]
+        self._fields += fields
+        self.slots += range(first_slot, first_slot + count)
+        scanner.position = position
+        return True
+
+    def decode(self) -> NDArray[np.float32]:
+        """[component, number]: the weight, the mean, the variance and GCONST."""
+        columns = 2 * self.width + 2
+        if self.binary:
+            values = np.frombuffer(b"".join(self._fields), self.order + "f4").astype(np.float32)
+            table = values.reshape(-1, columns)
+        else:
+            table = np.empty((len(self.slots), columns), np.float32)
+            # Separators that land where they should prove that every line has the right count.
+            separators = np.cumsum([2, self.width + 1, self.width + 1, 2]) - 1
+            numbers = np.delete(np.arange(columns + 4), separators)
+            step = _CHUNK // columns + 1
+            for start in range(0, len(table), step):
+                lines = self._fields[4 * start : 4 * (start + step)]
+                flat = _decode_text(_SEPARATOR.join([*lines, b""]))
+                if len(flat) != len(lines) // 4 * (columns + 4):
+                    raise Irregular
+                rows = flat.reshape(-1, columns + 4)
+                if not (rows[:, separators] > 1e99).all():
+                    raise Irregular
+                with np.errstate(over="ignore"):
+                    table[start : start + step] = rows.astype(np.float32)[:, numbers]
+        variances = table[:, self.width + 1 : -1]
+        least, most = table.min(initial=0), table.max(initial=0)
+        if not (
+            -LARGEST <= least <= most <= LARGEST
+            and (variances >= 1 / LARGEST).all()
+            and (table[:, 0] >= 0).all()
+        ):
+            raise Irregular
+        return table
+
+
+@lru_cache(maxsize=64)
+def _tied_hmm_pattern(size: int, binary: bool, order: str) -> re.Pattern[bytes]:
+    def keyword(text: bytes, code: int, *number: int) -> bytes:
+        if binary:
+            return re.escape(struct.pack(f"{order}cB{len(number)}h", b":", code, *number))
+        return rb"\s*+<%b>" % text + b" %d" * len(number) % number
+
+    states = (keyword(b"STATE", 15, n) + rb"\s*+~s" + _MACRO_NAME for n in range(2, size))
+    head = rb"\s*+~h" + _MACRO_NAME + keyword(b"BEGINHMM", 0) + keyword(b"NUMSTATES", 4, size)
+    tail = rb"\s*+~t" + _MACRO_NAME + keyword(b"ENDHMM", 2)
+    return re.compile(head + b"".join(states) + tail)
+
+
+def take_tied_hmms(scanner: Scanner, size: int) -> list[list[str]]:
+    """Consume a run of HMMs with `size` states that consist only of `~s` and `~t` references.
+
+    Returns a column of HMM names, a column for each emitting state, and one of transitions.
+    """
+    match_next = _tied_hmm_pattern(size, scanner.binary, scanner.order).match
+    names: list[bytes] = []
+    data, position = scanner.data, scanner.position
+    while match := match_next(data, position):
+        names += match.groups()
+        position = match.end()
+    scanner.position = position
+    words = decode(b"\n".join(names)).split("\n") if names else []
+    return [words[column::size] for column in range(size)]

@@ -1,0 +1,107 @@
+"""Writing tokens of the macro language, laid out as HTK lays them out."""
+
+import struct
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from htkio.errors import HTKError
+from htkio.files import encode
+from htkio.models.macros.decimals import format_decimals
+from htkio.models.macros.keywords import CODES
+from htkio.strings import quote
+
+_MAX_REPEAT = 255
+_CHUNK = 1 << 16  # numbers formatted at a time, to stay in cache
+
+
+@lru_cache(maxsize=256)
+def _row_format(size: int) -> bytes:
+    return b" %e" * size + b"\n"
+
+
+def _finite(values: ArrayLike) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        array = np.asarray(values, np.float32)
+    if not np.isfinite(array).all():
+        raise HTKError(
+            7031, "a result is NaN or infinite, so nothing is saved; check the inputs' scale"
+        )
+    return array
+
+
+class Emitter:
+    def __init__(self, binary: bool = False, order: str = ">") -> None:
+        self.binary, self.order = binary, order
+        self.parts: list[bytes] = []
+
+    def text(self, text: str) -> None:
+        """Written as text in binary files too."""
+        self.parts.append(encode(text))
+
+    def newline(self) -> None:
+        if not self.binary:
+            self.parts.append(b"\n")
+
+    def keyword(self, keyword: str, *integers: int, wide: bool = False, end: bytes = b"\n") -> None:
+        self.parts.append(self.encode_keyword(keyword, *integers, wide=wide, end=end))
+
+    def encode_keyword(
+        self, keyword: str, *integers: int, wide: bool = False, end: bytes = b"\n"
+    ) -> bytes:
+        if self.binary:
+            layout = f"{self.order}cB{len(integers)}{'hi'[wide]}"
+            return struct.pack(layout, b":", CODES[keyword], *integers)
+        return b"<%b>" % keyword.encode() + b" %d" * len(integers) % integers + end
+
+    def macro(self, letter: str, name: str) -> None:
+        self.parts.append(self.encode_macro(letter, name))
+
+    def encode_macro(self, letter: str, name: str) -> bytes:
+        return encode(f"~{letter} {quote(name)}" + "\n" * (not self.binary))
+
+    def encode_rows(self, table: NDArray[np.floating]) -> list[bytes]:
+        """What `reals` would write for each row, found much sooner for a large table."""
+        table = _finite(table)
+        if self.binary:
+            data, size = table.astype(self.order + "f4").tobytes(), 4 * table.shape[1]
+            return [data[row * size : (row + 1) * size] for row in range(len(table))]
+        step = _CHUNK // max(table.shape[1], 1) + 1
+        return [
+            line
+            for at in range(0, len(table), step)
+            for line in format_decimals(table[at : at + step])
+        ]
+
+    def reals(self, values: ArrayLike) -> None:
+        """A number, a vector, or a matrix with one row a line."""
+        array = _finite(values)
+        if self.binary:
+            self.parts.append(array.astype(self.order + "f4").tobytes())
+        else:
+            row = _row_format(array.shape[-1] if array.ndim else 1)
+            rows = len(array) if array.ndim == 2 else 1
+            self.parts.append(row * rows % tuple(array.ravel().tolist()))
+
+    def vector(self, keyword: str, values: NDArray[np.floating]) -> None:
+        self.keyword(keyword, len(values))
+        self.reals(values)
+
+    def repeated_reals(self, values: NDArray[np.float32]) -> None:
+        for value, run in groupby(values.tolist()):
+            left = len(list(run))
+            while left:
+                times = min(left, _MAX_REPEAT)
+                left -= times
+                if not self.binary:
+                    self.text(f" {value:e}" + f"*{times}" * (times > 1))
+                elif times > 1:
+                    self.parts.append(struct.pack(self.order + "fB", value - 2, times))
+                else:
+                    self.reals(value)
+        self.newline()
+
+    def content(self) -> bytes:
+        return b"".join(self.parts)

@@ -1,0 +1,286 @@
+"""The grammar of HMM definitions, and of a macro file as a whole."""
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from htkio.errors import LARGEST
+from htkio.features.kinds import Kind
+from htkio.models.macros.bulk import Irregular, PlainComponents, take_tied_hmms
+from htkio.models.macros.read_transforms import TransformGrammar
+from htkio.models.macros.scanner import END, Scanner
+from htkio.models.macros.tables import Tables
+from htkio.models.sets import ABSENT, Hmm, Macro, State
+
+_COVARIANCE_KINDS = "DIAGC", "FULLC"
+_DURATION_KINDS = "NULLD", "POISSOND", "GAMMAD", "RELD", "GEND"
+_UNSUPPORTED = {
+    "DPROB": "discrete HMMs",
+    "INVDIAGC": "inverted diagonal covariances",
+    "LLTC": "Cholesky-factored covariances",
+    "LLTCOVAR": "Cholesky-factored covariances",
+    "XFORMC": "transform covariances",
+    "USE": "HTK version 1 definitions",
+}
+_HEADLESS = {"BEGINHMM": "h", "ADAPTKIND": "a"}
+"""What a file's macro is if it has no `~` header; it takes the file's name."""
+_ROW_SUM_TOLERANCE = 0.01
+_MOST_COMPONENTS, _MOST_STATES, _WIDEST, _MOST_STREAMS = 1 << 25, 256, 4096, 64
+
+
+def _append(table: list[Any], row: Any) -> int:
+    table.append(row)
+    return len(table) - 1
+
+
+class ModelGrammar(TransformGrammar):
+    """Adds one file's definitions to `tables`. With `bulk`, errors may be raised without words."""
+
+    def __init__(self, scanner: Scanner, tables: Tables, bulk: bool) -> None:
+        super().__init__(scanner, tables.macros)
+        self.tables, self.bulk = tables, bulk
+        self.file = _append(tables.files, os.fspath(scanner.path))
+        self.bodies.update(
+            d=lambda: self._vector("DURATION"),
+            h=self._hmm,
+            i=self._inverse_covariance,
+            m=self._gaussian,
+            s=self._state,
+            t=self._transitions,
+            u=self._mean,
+            v=self._variance,
+            w=lambda: self._vector("SWEIGHTS"),
+        )
+
+    def read(self, default_name: str) -> None:
+        scanner = self.scanner
+        if scanner.data.startswith(b"JBINHMM"):
+            raise scanner.error("this is a Julius binary model, not an HTK file")
+        while (symbol := scanner.peek()) != END:
+            if scanner.accept("~o"):
+                self._options()
+                continue
+            if symbol in _HEADLESS:
+                letter, name = _HEADLESS[symbol], default_name
+            elif symbol == "MMFIDMASK":
+                is_base = b"<PARAMETERS>" in scanner.data[:1000].upper()
+                letter, name = "b" if is_base else "j", default_name
+            elif symbol[:1] == "~" and symbol[1] in self.bodies:
+                scanner.expect(symbol)
+                letter, name = symbol[1], scanner.name()
+            else:
+                raise scanner.unexpected("a macro such as ~h")
+            if name in self.macros[letter]:
+                first = self.tables.files[self.macros[letter][name].file]
+                raise scanner.error(f'~{letter} "{name}" is already defined in {first}', 7036)
+            self.macros[letter][name] = Macro(self.bodies[letter](), self.file)
+            if letter == "h" and self.bulk:
+                self._tied_hmms(len(self.tables.hmms[-1].states) + 2)
+
+    def _tied_hmms(self, size: int) -> None:
+        names, *states, transitions = take_tied_hmms(self.scanner, size)
+        tables, known = self.tables, self.macros["h"]
+        try:
+            columns = [[self.macros["s"][name].value for name in column] for column in states]
+            matrices = [self.macros["t"][name].value for name in transitions]
+        except KeyError:
+            raise Irregular from None
+        first, expected = len(tables.hmms), len(known) + len(names)
+        tables.hmms += map(Hmm, zip(*columns, strict=True), matrices)
+        known.update((name, Macro(index, self.file)) for index, name in enumerate(names, first))
+        if len(known) != expected or any(len(tables.transitions[t]) != size for t in set(matrices)):
+            raise Irregular
+
+    def _refuse_unsupported(self) -> None:
+        if what := _UNSUPPORTED.get(self.scanner.peek()):
+            raise self.scanner.error(f"{what} (<{self.scanner.peek()}>) are not supported")
+
+    def _options(self) -> None:
+        scanner = self.scanner
+        found: dict[str, Any] = {}
+        width = 0
+        while True:
+            self._refuse_unsupported()
+            symbol = scanner.peek()
+            if scanner.accept("STREAMINFO"):
+                streams = range(scanner.integer(1, _MOST_STREAMS))
+                found["stream_widths"] = tuple(scanner.integer(1, _WIDEST) for _ in streams)
+            elif scanner.accept("VECSIZE"):
+                width = scanner.integer(1, _WIDEST)
+            elif scanner.accept("PROJSIZE"):
+                found["projection_size"] = scanner.integer(least=0)
+            elif scanner.accept("HMMSETID"):
+                found["set_id"] = scanner.name()
+            elif scanner.accept("INPUTXFORM"):
+                self.tables.options.input_transform = self.name_or_body("j")
+            elif scanner.accept("PARENTXFORM"):
+                scanner.expect("~a")
+                found["parent_transform"] = scanner.name()
+            elif symbol in _COVARIANCE_KINDS + _DURATION_KINDS:
+                scanner.expect(symbol)
+                found["covariance" if symbol in _COVARIANCE_KINDS else "duration"] = symbol
+            else:
+                try:
+                    found["kind"] = Kind.parse(symbol)
+                except ValueError:
+                    break
+                scanner.expect(symbol)
+        options = self.tables.options
+        if (
+            width
+            and sum(found.setdefault("stream_widths", options.stream_widths or (width,))) != width
+        ):
+            raise scanner.error(f"<VECSIZE> {width} is not the sum of the stream widths", 7032)
+        for name, value in found.items():
+            if (earlier := getattr(options, name)) and earlier != value:
+                what = name.replace("_", " ")
+                raise scanner.error(f"{what} {value} contradicts the earlier {earlier}", 7032)
+            setattr(options, name, value)
+
+    def _widths(self) -> tuple[int, ...]:
+        if not self.tables.options.stream_widths:
+            raise self.scanner.error("<VECSIZE> must be given first, in ~o", 7032)
+        return self.tables.options.stream_widths
+
+    def _size(self, keyword: str) -> int:
+        self.scanner.expect(keyword)
+        size = self.scanner.integer()
+        if size > max(self._widths()):
+            raise self.scanner.error(f"<{keyword}> {size} is wider than any stream", 7030)
+        return size
+
+    def _vector(self, keyword: str) -> int:
+        self.scanner.expect(keyword)
+        return _append(self.tables.vectors, self.scanner.reals(self.scanner.integer()))
+
+    def _optional(self, letter: str, keyword: str) -> int:
+        return self.part(letter) if self.scanner.peek() in (f"~{letter}", keyword) else ABSENT
+
+    def _mean(self) -> int:
+        return _append(self.tables.means, self.scanner.reals(self._size("MEAN")))
+
+    def _variance(self) -> int:
+        size = self._size("VARIANCE")
+        return _append(self.tables.variances, self.scanner.reals(size, LARGEST**2))
+
+    def _inverse_covariance(self) -> int:
+        size = self._size("INVCOVAR")
+        triangle = self.scanner.reals(size * (size + 1) // 2)
+        matrix, upper = np.empty((size, size), np.float32), np.triu_indices(size)
+        matrix[upper] = matrix.T[upper] = triangle
+        if np.linalg.eigvalsh(matrix.astype(np.float64))[0] <= 0:
+            raise self.scanner.error("the covariance above is not positive definite", 7031)
+        return _append(self.tables.inverse_covariances, matrix)
+
+    def _gaussian(self) -> int:
+        scanner, tables = self.scanner, self.tables
+        if scanner.accept("RCLASS"):  # a hint from HTK 3.2 that nothing reads
+            scanner.integer(least=0)
+        mean = self.part("u")
+        self._refuse_unsupported()
+        full = scanner.peek() in ("INVCOVAR", "~i")
+        covariance = self.part("i" if full else "v")
+        spread = (tables.inverse_covariances if full else tables.variances)[covariance]
+        if len(spread) != len(tables.means[mean]):
+            raise scanner.error("the mean and covariance above differ in size", 7030)
+        if not full and spread.min() < 1 / LARGEST:
+            raise scanner.error(
+                f"a variance above is not positive, or is below {1 / LARGEST:g}", 7031
+            )
+        gconst = scanner.real() if scanner.accept("GCONST") else math.nan
+        return _append(tables.gaussians, (mean, covariance, full, gconst))
+
+    def _mixture(self, count: int, width: int, first: int) -> str | None:
+        """Fill the `count` components from `first`. Returns the macro stem if they are tied."""
+        scanner, tables = self.scanner, self.tables
+        if self.bulk:
+            key = width, scanner.binary
+            if key not in tables.plain:
+                tables.plain[key] = PlainComponents(*key, scanner.order)
+            if tables.plain[key].take(scanner, count, first):
+                return None
+        self._refuse_unsupported()
+        stem, components = None, {}
+        if scanner.accept("TMIX"):
+            stem = scanner.name()
+            for n, weight in enumerate(scanner.repeated_reals(count).tolist()):
+                if f"{stem}{n + 1}" not in self.macros["m"]:
+                    raise scanner.error(f'~m "{stem}{n + 1}" is not defined', 7035)
+                components[n] = weight, self.macros["m"][f"{stem}{n + 1}"].value
+        elif count == 1 and scanner.peek() != "MIXTURE":
+            components[0] = 1.0, self.part("m")
+        else:
+            while not components or scanner.peek() == "MIXTURE":
+                scanner.expect("MIXTURE")
+                n = scanner.integer(1, count) - 1
+                if n in components:
+                    raise scanner.error(f"component {n + 1} is given twice")
+                components[n] = scanner.real(), self.part("m")
+        for n, (weight, gaussian) in components.items():
+            if weight < 0 or len(tables.means[tables.gaussians[gaussian][0]]) != width:
+                fault = "has a negative weight" if weight < 0 else f"is not {width} wide"
+                raise scanner.error(f"component {n + 1} of the mixture above {fault}", 7030)
+            tables.weights[first + n], tables.component_gaussians[first + n] = weight, gaussian
+        return stem
+
+    def _state(self) -> int:
+        scanner, tables, widths = self.scanner, self.tables, self._widths()
+        counts = (
+            [scanner.integer() for _ in widths] if scanner.accept("NUMMIXES") else [1] * len(widths)
+        )
+        stream_weights = self._optional("w", "SWEIGHTS")
+        if tables.starts[-1] + sum(counts) > _MOST_COMPONENTS:
+            raise scanner.error(f"the models have more than {_MOST_COMPONENTS} mixture components")
+        for count in counts:
+            tables.starts.append(tables.starts[-1] + count)
+            tables.component_gaussians += [ABSENT] * count
+            tables.weights += [0.0] * count
+        stems: dict[int, str | None] = {}
+        for _ in widths:
+            stream = scanner.integer(1, len(widths)) - 1 if scanner.accept("STREAM") else 0
+            if stream in stems:
+                raise scanner.unexpected("another <STREAM>")
+            first = tables.starts[stream - len(widths) - 1]
+            stems[stream] = self._mixture(counts[stream], widths[stream], first)
+        tied = tuple(stems[s] for s in sorted(stems)) if any(stems.values()) else ()
+        return _append(tables.states, State(stream_weights, self._optional("d", "DURATION"), tied))
+
+    def _transitions(self) -> int:
+        self.scanner.expect("TRANSP")
+        size = self.scanner.integer(3, _MOST_STATES)
+        matrix = self.scanner.reals(size * size).reshape(size, size)
+        sums = matrix[:-1].sum(axis=1)
+        if matrix.min() < 0:
+            raise self.scanner.error("a transition probability above is negative", 7031)
+        if abs(sums - 1).max() > _ROW_SUM_TOLERANCE:
+            row = abs(sums - 1).argmax()
+            raise self.scanner.error(
+                f"row {row + 1} of the transitions above sums to {sums[row]:g}", 7031
+            )
+        return _append(self.tables.transitions, matrix)
+
+    def _hmm(self) -> int:
+        scanner = self.scanner
+        scanner.expect("BEGINHMM")
+        if scanner.peek() != "NUMSTATES":
+            self._options()
+        scanner.expect("NUMSTATES")
+        size = scanner.integer(3, _MOST_STATES)
+        if scanner.peek() != "STATE":
+            self._options()
+        states: dict[int, int] = {}
+        while len(states) < size - 2:
+            scanner.expect("STATE")
+            number = scanner.integer(2, size - 1)
+            if number in states:
+                raise scanner.error(f"state {number} is given twice")
+            states[number] = self.part("s")
+        transitions = self.part("t")
+        if len(self.tables.transitions[transitions]) != size:
+            raise scanner.error(f"the transitions above are not for {size} states", 7030)
+        duration = self._optional("d", "DURATION")
+        scanner.expect("ENDHMM")
+        hmm = Hmm(tuple(states[number] for number in range(2, size)), transitions, duration)
+        return _append(self.tables.hmms, hmm)

@@ -1,0 +1,172 @@
+"""Writing a model set's macros, with every tying kept."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htkio.models.macros.emitter import Emitter
+from htkio.models.macros.write_transforms import TransformWriter
+from htkio.models.sets import ABSENT, MIN_WEIGHT, ModelSet, htk_order
+from htkio.strings import quote, quote_if_needed
+
+_BEFORE_OPTIONS = "xy", "f", "g", "j"
+_AFTER_OPTIONS = "duvitw", "m", "s", "h", "b", "r", "a"
+"""Macro types, grouped so that every macro precedes its uses."""
+
+
+class ModelWriter(TransformWriter):
+    def __init__(self, out: Emitter, models: ModelSet) -> None:
+        super().__init__(out, models.macros)
+        self.models = models
+        self._starts, self._members = (
+            models.mixtures.starts.tolist(),
+            models.mixtures.gaussian.tolist(),
+        )
+        self._present = (
+            (models.mixtures.gaussian != ABSENT) & (models.mixtures.weight > MIN_WEIGHT)
+        ).tolist()
+        self._weights = out.encode_rows(models.mixtures.weight[:, None])
+        self._keyword = cache(out.encode_keyword)
+        self.bodies.update(
+            d=lambda row: out.vector("DURATION", models.vectors[row]),
+            s=self._state,
+            w=lambda row: out.vector("SWEIGHTS", models.vectors[row]),
+        )
+        # What there is most of is encoded a table at a time, from the smallest parts upward.
+        means = self._table("u", self._vectors("MEAN", models.means, models.mean_widths))
+        covariances = self._table(
+            "v", self._vectors("VARIANCE", models.variances, models.variance_widths)
+        )
+        covariances += self._table(
+            "i", list(map(self._inverse_covariance, range(len(models.inverse_covariances))))
+        )
+        stored, label = models.gaussians.gconst, out.encode_keyword("GCONST", end=b"")
+        gconsts = np.where(np.isnan(stored), models.computed_gconsts(), stored)
+        rows = zip(
+            models.gaussians.mean.tolist(),
+            models.covariance_rows.tolist(),
+            out.encode_rows(gconsts[:, None]),
+            strict=True,
+        )
+        self._gaussians = self._table(
+            "m", [b"".join((means[m], covariances[c], label, g)) for m, c, g in rows]
+        )
+        self._tied_states = self._references("s")
+        self._transitions = self._table(
+            "t", [self._square("TRANSP", m) for m in models.transitions]
+        )
+        self.bodies["h"] = self._hmm
+
+    def _references(self, letter: str) -> dict[int, bytes]:
+        return {
+            row: self.out.encode_macro(letter, name) for row, name in self.names[letter].items()
+        }
+
+    def _table(self, letter: str, bodies: list[bytes]) -> list[bytes]:
+        """Define the letter's bodies. Returns what stands for each in use: it, or a reference."""
+        self.bodies[letter] = lambda row: self.out.parts.append(bodies[row])
+        references = self._references(letter)
+        return [references.get(row, body) for row, body in enumerate(bodies)]
+
+    def _vectors(
+        self, keyword: str, table: NDArray[np.float32], widths: NDArray[np.int32]
+    ) -> list[bytes]:
+        encoded = [b""] * len(table)
+        for width in set(widths.tolist()):
+            rows, label = np.flatnonzero(widths == width), self.out.encode_keyword(keyword, width)
+            for row, line in zip(
+                rows.tolist(), self.out.encode_rows(table[rows, :width]), strict=True
+            ):
+                encoded[row] = label + line
+        return encoded
+
+    def _square(
+        self, keyword: str, rows: Sequence[NDArray[np.float32]] | NDArray[np.float32]
+    ) -> bytes:
+        out = Emitter(self.out.binary, self.out.order)
+        out.keyword(keyword, len(rows))
+        for row in rows:
+            out.reals(row)
+        return out.content()
+
+    def format(self, macros: Sequence[tuple[str, str, Any]], options: bool = True) -> bytes:
+        """A file of the options and these macros, each given by its letter, name and value."""
+        self.out.parts.clear()
+        for letters in (*_BEFORE_OPTIONS, "", *_AFTER_OPTIONS):
+            if options and not letters and self.models.options.stream_widths:
+                self._options()
+            for macro in sorted(
+                (m for m in macros if m[0] in letters), key=lambda m: htk_order(m[1])
+            ):
+                self.define(*macro)
+        return self.out.content()
+
+    def _options(self) -> None:
+        out, options = self.out, self.models.options
+        out.text("~o\n")
+        if options.set_id is not None:
+            self._labelled("HMMSETID", f" {quote_if_needed(options.set_id)}\n")
+        out.keyword("STREAMINFO", len(options.stream_widths), *options.stream_widths)
+        out.keyword("VECSIZE", self.models.width, end=b"")
+        if options.projection_size:
+            out.keyword("PROJSIZE", options.projection_size, end=b"")
+        out.keyword(options.duration or "NULLD", end=b"")
+        full = self.models.gaussians.full
+        covariance = options.covariance or ("FULLC" if len(full) and full.all() else "DIAGC")
+        out.text(f"<{options.kind}>" * (options.kind is not None) + f"<{covariance}>")
+        out.newline()
+        if options.parent_transform is not None:
+            out.keyword("PARENTXFORM", end=b"")
+            self.part("a", options.parent_transform)
+        if options.input_transform is not None:
+            out.keyword("INPUTXFORM", end=b"")
+            self.part("j", options.input_transform)
+
+    def _inverse_covariance(self, row: int) -> bytes:
+        size, matrix = (
+            self.models.inverse_covariance_widths[row],
+            self.models.inverse_covariances[row],
+        )
+        return self._square("INVCOVAR", [matrix[i, i:size] for i in range(size)])
+
+    def _state(self, index: int) -> None:
+        out, streams, state = self.out, self.models.streams, self.models.states[index]
+        bounds = self._starts[index * streams : (index + 1) * streams + 1]
+        mixtures = list(map(range, bounds, bounds[1:]))
+        if any(len(mixture) > 1 for mixture in mixtures):
+            out.keyword("NUMMIXES", *map(len, mixtures))
+        if state.stream_weights != ABSENT:
+            self.part("w", state.stream_weights)
+        elif streams > 1:
+            out.vector("SWEIGHTS", np.ones(streams))
+        for stream, mixture in enumerate(mixtures):
+            if streams > 1:
+                out.keyword("STREAM", stream + 1)
+            if state.tied_mixtures and (stem := state.tied_mixtures[stream]) is not None:
+                self._labelled("TMIX", f" {quote(stem)}")
+                out.newline()
+                out.repeated_reals(self.models.mixtures.weight[mixture.start : mixture.stop])
+                continue
+            for number, component in enumerate(mixture, 1):
+                if not self._present[component]:
+                    continue
+                if len(mixture) > 1:
+                    out.parts += self._keyword("MIXTURE", number, end=b""), self._weights[component]
+                out.parts.append(self._gaussians[self._members[component]])
+        if state.duration != ABSENT:
+            self.part("d", state.duration)
+
+    def _hmm(self, index: int) -> None:
+        parts, keyword, hmm = self.out.parts, self._keyword, self.models.hmms[index]
+        parts += keyword("BEGINHMM"), keyword("NUMSTATES", len(hmm.states) + 2)
+        for number, state in enumerate(hmm.states, 2):
+            parts += keyword("STATE", number), self._tied_states.get(state, b"")
+            if state not in self._tied_states:
+                self._state(state)
+        parts.append(self._transitions[hmm.transitions])
+        if hmm.duration != ABSENT:
+            self.part("d", hmm.duration)
+        parts.append(keyword("ENDHMM"))

@@ -1,0 +1,1 @@
+"""Labels, dictionaries, and other tools' formats for timed labels."""

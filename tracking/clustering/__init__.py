@@ -1,0 +1,1 @@
+"""Trees, the search for the best figure of merit, and the choice of count."""

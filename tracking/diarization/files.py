@@ -1,0 +1,91 @@
+"""Recordings read from files, and the files that `diarize` leaves in its folder."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+
+from gmm.coding import CompiledCoder
+from gmm.mixtures import as_mixture
+from gmm.runtime.parallel import ordered_map, thread_count
+from htkio import FeatureLoader, HTKError, ModelSet, Parameters, ScriptEntry
+from htkio.corpus.rttm import format_rttm, rttm_name
+from htkio.corpus.scripts import format_script
+from htkio.corpus.segments import join_turns
+from htkio.features.loader import with_usual_coding
+from htkio.features.parameters import Expected
+from htkio.files import stem
+from htkio.frontend.sounds import SECOND
+from htkio.outputs import save_files
+from tracking.clustering.limits import Limits
+from tracking.data import Data, Progress
+from tracking.diarization.diarizer import Diarization, Recording, Source, diarize
+from tracking.reports.page import tracking_report
+from tracking.speakers.joining import SAME_SPEAKER
+
+
+def _read_recordings(data: Data, models: ModelSet | None) -> tuple[list[Recording], Parameters]:
+    """Also returns the first one's features, which the others' are like."""
+    paths = data.recordings
+    for name, uses in Counter(rttm_name(stem(path)) for path in paths).items():
+        if uses > 1:
+            raise HTKError(5020, f"two of the recordings would both be called {name}")
+    config = with_usual_coding(data.config, paths)
+    loader = FeatureLoader(config, coder=CompiledCoder)
+    loader.coder.mapper = partial(ordered_map, threads=thread_count())
+    extents = list(map(loader.extent, paths))
+    if not models and "TARGETKIND" not in config.module("HPARM"):
+        stored = extents[0].kind  # statics alone tell voices apart far less well
+        loader.target = stored._replace(
+            qualifiers=stored.qualifiers | set("" if stored.has("D") else "DA")
+        )
+    loaded = [loader.load(ScriptEntry(path, path), models) for path in paths]
+    if loaded[0].kind.base == "WAVEFORM":
+        raise HTKError(6371, f"{paths[0]} loads as WAVEFORM; check TARGETKIND in the configuration")
+    if models:
+        Expected(models.options.kind, models.width).check(loaded[0], paths[0])
+    expected, recordings = Expected.like(loaded[0], paths[0]), []
+    for path, extent, own in zip(paths, extents, loaded, strict=True):
+        source = Source(path, extent, loader.reader.channel if extent.channels > 1 else None)
+        features = expected.check(own, path).values
+        recordings.append(Recording(features, stem(path), loader.seconds_per_frame(extent), source))
+    return recordings, loaded[0]
+
+
+def diarize_data(
+    data: Data,
+    limits: Limits = Limits(),
+    same_speaker: float = SAME_SPEAKER,
+    on_progress: Progress = lambda steps: None,
+) -> Diarization:
+    """`diarize` the data's `recordings`, which are audio or features, under any models that it has."""
+    given = as_mixture(data.adapter.adapt()) if data.mmfs else None
+    recordings, first = _read_recordings(data, given.source if given else None)
+    found = diarize(
+        recordings,
+        first.kind,
+        first.period / SECOND,
+        limits,
+        model=given,
+        components=data.components,
+        same_speaker=same_speaker,
+        backend=data.backend_for(lambda: sum(len(own.features) for own in recordings)),
+        on_progress=on_progress,
+    )
+    data.keep_mixture(found.model.source)
+    return found
+
+
+def diarization_files(recordings: Iterable[str]) -> list[str]:
+    """What `save_diarization` writes for recordings of these names."""
+    return [*(f"{name}.rttm" for name in recordings), "segments.scp", "report.html"]
+
+
+def save_diarization(folder: str, found: Diarization, title: str = "Speakers") -> None:
+    """Write an RTTM file for each recording, a script of the segments, and the report."""
+    turns = join_turns(found.segments)
+    texts = [
+        format_rttm(own for own in turns if own.recording == name) for name in found.recordings
+    ]
+    texts.append(format_script(own.source for own in found.segments if own.source))
+    texts.append(tracking_report(title, found.evidence, found.tracking))
+    save_files(dict(zip(diarization_files(found.recordings), texts, strict=True)), folder)

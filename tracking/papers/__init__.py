@@ -1,0 +1,1 @@
+"""The two papers' representations, distances, schemes and experiments."""

@@ -1,0 +1,71 @@
+"""The thesis's schemes that give each cluster statistics of its own (4.2.1 and 6.4)."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from htkio import HTKError
+from tracking.clustering.trees import Merge, Tree, move_to_cheapest
+from tracking.evidence.merit import Labels, membership
+from tracking.papers.representations import Floats, Points
+from tracking.papers.schemes import neighbours, symmetric, two_smallest
+
+Measure = Callable[[Points, Points | None], Floats]
+"""[reference, test] distances, or those among one set of points."""
+
+_MOST_ITERATIONS = 100
+
+
+def pool(points: Points, members: Floats, scheme: str = "centroid") -> Points:
+    """One point for each row of [cluster, point] membership."""
+    weights = members * (1 if scheme == "median" else points.frames)
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    vectors, matrices = weights @ points.vectors, np.tensordot(weights, points.matrices, 1)
+    if scheme == "concatenation":
+        if not points.is_square:
+            raise HTKError(5020, "concatenation needs a covariance and a mean")
+        gaps = points.vectors - vectors[:, None]
+        matrices += (gaps * weights[:, :, None]).mT @ gaps
+    return Points(
+        matrices,
+        vectors,
+        (members @ points.frames).astype(np.int64),
+        points.names[members.argmax(axis=1)],
+    )
+
+
+def merge_statistics(points: Points, measure: Measure, scheme: str) -> Tree:
+    """Concatenation, centroid or median clustering."""
+    table, alive = symmetric(measure(points, None)), np.ones(len(points), bool)
+    np.fill_diagonal(table, np.inf)
+    points = points[np.arange(len(points))]
+
+    def merges() -> Iterator[Merge]:
+        for _ in range(len(points) - 1):
+            a, b, value, runner_up = two_smallest(table)
+            yield Merge(a, b, value, runner_up)
+            joined = pool(points[[a, b]], np.ones((1, 2)), scheme)
+            points.matrices[a], points.vectors[a], points.frames[a] = (
+                joined.matrices[0],
+                joined.vectors[0],
+                joined.frames[0],
+            )
+            alive[b], table[b], table[:, b] = False, np.inf, np.inf
+            others = np.flatnonzero(alive)
+            if len(earlier := others[others < a]):
+                table[a, earlier] = table[earlier, a] = measure(points[earlier], joined)[:, 0]
+            if len(later := others[others > a]):
+                table[a, later] = table[later, a] = measure(joined, points[later])[0]
+
+    return Tree.of(merges())
+
+
+def k_means(points: Points, measure: Measure, count: int) -> Labels:
+    """From furthest-neighbour clusters, move segments to their nearest centroids until none moves."""
+    labels = neighbours(measure(points, None), "furthest").cut(count)
+    for _ in range(_MOST_ITERATIONS):  # not every distance makes the iteration converge
+        moved = move_to_cheapest(measure(pool(points, membership(labels) * 1.0), points).T, labels)
+        if (moved == labels).all():
+            break
+        labels = moved
+    return labels

@@ -1,0 +1,1 @@
+"""Which clusters hold one speaker."""
