@@ -103,7 +103,8 @@ def test_utterances_too_long_for_the_device_join_the_rest(demo_model, demo_utter
 
 
 def test_auto_takes_a_gpu_only_for_a_large_job(monkeypatch):
-    monkeypatch.setattr("gmm.backends.choice.has_driver", lambda: True)
+    for module in "choice", "local":
+        monkeypatch.setattr(f"gmm.backends.{module}.has_driver", lambda: True)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(tensor_backend, "TorchBackend", lambda device, threads: device)
     assert gmm.get_backend(frames=lambda: 1e9) == gmm.get_backend("torch") == "cuda"

@@ -3,11 +3,12 @@
 import ctypes
 import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gmm.runtime.cache import Compiled, Signature, object_code
 
@@ -55,12 +56,21 @@ def _open(compiled: Compiled) -> tuple[object, Callable[[str], Any]]:
     return engine, engine.get_function_address
 
 
-def _flatten(arguments: tuple[Any, ...]) -> Iterator[Any]:
+def _flatten(arguments: tuple[Any, ...], into: list[Any]) -> list[Any]:
     for argument in arguments:
         if isinstance(argument, tuple):
-            yield from _flatten(argument)
+            _flatten(argument, into)
         else:
-            yield argument
+            into.append(argument)
+    return into
+
+
+def _address(array: NDArray[Any]) -> int:
+    """The usual way takes three times as long, but also serves read-only and empty arrays."""
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except (TypeError, ValueError):
+        return array.ctypes.data
 
 
 def _caller(name: str, signature: Signature, entry: Any, owner: object) -> Callable[..., int]:
@@ -73,11 +83,11 @@ def _caller(name: str, signature: Signature, entry: Any, owner: object) -> Calla
 
     def call(*arguments: Any) -> int:
         words = []
-        for value, (dtype, rank) in zip(_flatten(arguments), expected, strict=True):
+        for value, (dtype, rank) in zip(_flatten(arguments, []), expected, strict=True):
             if not rank:
                 words.append(value)
             elif value.dtype == dtype and value.ndim == rank and value.flags.c_contiguous:
-                words += value.ctypes.data, *value.shape
+                words += _address(value), *value.shape
             else:
                 raise TypeError(
                     f"{name} needs a contiguous {rank}-d {dtype} array, "

@@ -94,6 +94,19 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def choose(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """One of two scalars, with no branch to mispredict."""
+    common = typing.unify_types(chosen, otherwise)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        selected = builder.select(*values)
+        selected.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return selected
+
+    return common(types.bool_, common, common), generate
+
+
+@intrinsic
 def splat(typing: Any, scalar: Any) -> Any:
     vector = _VectorType(scalar)
     return vector(scalar), lambda c, builder, _, values: _widen(

@@ -38,6 +38,10 @@ class Network(NamedTuple):
     lowest: Int1
     """[node]: the range of nodes that it leads to"""
     highest: Int1
+    rank: Int1
+    """[node + 1]: how many emitting nodes come before it"""
+    by_kind: Int1
+    """The emitting nodes in order, and then the others"""
     starts: Int1
     """[node + 1] into the arcs that arrive"""
     source: Int1
@@ -51,6 +55,12 @@ class Network(NamedTuple):
     """[chain]: the one before it that ends at the same junction"""
     ends: Int1
     """[chain]: its last node"""
+
+
+class LaidOut(NamedTuple):
+    net: Network
+    nodes: int
+    start: int
 
 
 class Tokens(NamedTuple):

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from gmm.viterbi.words import Aligned, Spans
 from htkio import Label
+
+_make_label: Any = partial(tuple.__new__, Label)  # several times the speed of `Label._make`
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Style:
             inset = 0.5 * ("C" in self.flags)
             bounds = np.array([starts, ends]) + np.array([[inset], [-inset]])
             times = np.rint(np.maximum(bounds, bounds[0]) * period).astype(int).tolist()
-        return list(map(Label._make, zip(names, *times, scores, repeat(()))))
+        return list(map(_make_label, zip(names, *times, scores, repeat(()))))
 
     def words(self, aligned: Aligned, period: float) -> list[Label]:
         """One for each word, with an empty name if it has no output symbol."""

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from gmm import failures
 from gmm.backends.cpu.beams import (
-    AGREEMENT,
     SAFE_DEPTH,
     UNPRUNED,
     Attempt,
@@ -27,7 +26,7 @@ from gmm.runtime.arrays import checked_indices, starts_of
 from gmm.runtime.loader import Kernels
 from gmm.runtime.types import LANES
 from gmm.utterances import load_parameters
-from gmm.viterbi.buffers import EXIT, OUT_OF_ROOM, Chains, Memo, Network, Steps, Tokens
+from gmm.viterbi.buffers import EXIT, OUT_OF_ROOM, Chains, LaidOut, Memo, Network, Steps, Tokens
 from gmm.viterbi.networks import Chain
 from htkio import HTKError
 
@@ -48,13 +47,6 @@ class Path(NamedTuple):
     """Up to that point, with the scores of the chains that have been passed"""
 
 
-class _LaidOut(NamedTuple):
-    net: Network
-    nodes: int
-    start: int
-    reverse: bool
-
-
 def _pack(model: AcousticModel, network: Sequence[Chain]) -> Chains:
     if not network:
         raise HTKError(8250, "the network has no chains")
@@ -72,16 +64,16 @@ def _pack(model: AcousticModel, network: Sequence[Chain]) -> Chains:
     return chains
 
 
-def _lay_out(topology: Topology, chains: Chains, reverse: bool) -> _LaidOut:
+def _lay_out(topology: Topology, chains: Chains, reverse: bool) -> LaidOut:
     size, count = topology.log_transitions.shape[1] - 1, len(chains.sources)
     junctions = int(max(chains.sources.max(), chains.targets.max())) + 1
     nodes = len(chains.hmms) * size + junctions + 2
-    arcs = len(chains.hmms) * size * size + count
-    sizes = *[nodes] * 6, arcs, arcs, junctions, junctions, count, count
+    arcs = len(chains.hmms) * size * size + count + 2 * nodes
+    sizes = *[nodes] * 8, arcs, arcs, junctions, junctions, count, count
     net = Network._make(np.empty(size, np.int32) for size in sizes)
     net = net._replace(score=net.score.view(np.float32))
     nodes = kernels.lay_out(topology, chains, net, reverse)
-    return _LaidOut(net, nodes, int(net.junctions[chains.sources[0]]), reverse)
+    return LaidOut(net, nodes, int(net.junctions[chains.sources[0]]))
 
 
 class _Search:
@@ -103,7 +95,7 @@ class _Search:
         count = len(model.source.states)
         self.tokens = Tokens(
             np.empty((2, spare)),
-            np.empty((count, LANES), np.float32),
+            np.zeros((count, LANES), np.float32),
             np.empty(count, np.int32),
             np.empty(frames + 1),
             np.empty(frames + 1, np.int32),
@@ -114,7 +106,7 @@ class _Search:
         windows = frames // LANES + 1
         entries = min(windows * min(nodes, count), _MOST_REMEMBERED)
         self.memo = Memo(
-            np.zeros((windows, 2), np.int64),
+            np.zeros((windows + 1, 2), np.int64),
             np.empty(entries, np.int32),
             np.empty((entries, LANES), np.float32),
         )
@@ -130,25 +122,22 @@ class _Search:
         """Of the steps."""
 
     @cached_property
-    def backward(self) -> _LaidOut:
+    def backward(self) -> LaidOut:
         return _lay_out(self.topology, self.chains.reversed(), True)
 
     def attempt(self, beam: float) -> Attempt:
-        scores = []
-        for way in [self.forward] if beam == UNPRUNED else [self.backward, self.forward]:
-            self.count = kernels.search(
-                *(self.densities, self.window, self.by_coefficient, *way, beam, self.states),
-                *(self.tokens, self.memo, self.steps),
-            )
-            if self.count < 0:
-                return Attempt(False, math.inf if self.count == OUT_OF_ROOM else 0)
-            scores.append(self.steps.summary[0])
-        agree = abs(scores[0] - scores[-1]) < AGREEMENT
+        ways = self.forward, self.forward if beam == UNPRUNED else self.backward
+        scoring = self.densities, self.window, self.by_coefficient
+        self.count = kernels.search(
+            *scoring, *ways, beam, self.states, self.tokens, self.memo, self.steps
+        )
+        if self.count < 0:
+            return Attempt(False, math.inf if self.count == OUT_OF_ROOM else 0)
         is_shallow = beam == UNPRUNED or self.steps.summary[1] <= SAFE_DEPTH * beam
-        return Attempt(agree and is_shallow, self.tokens.starts[-1])
+        return Attempt(is_shallow, self.tokens.starts[-1])
 
     def require_enough_frames(self) -> None:
-        net, nodes, start, _ = self.forward
+        net, nodes, start = self.forward
         kernels.count_shortest(net, nodes, start, shortest := np.empty(nodes))
         if shortest[-1] > -IMPOSSIBLE / 2:
             raise UnalignableError(failures.NO_PATH)

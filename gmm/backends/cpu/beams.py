@@ -20,9 +20,9 @@ SAFE_DEPTH = 0.4
 
 _CELLS, _CELLS_A_FRAME = 1 << 25, 256
 _NARROWEST, _FIRST_IF_LONG, _WIDEST = 300.0, 750.0, 1e7
-_GROWTH = 2.5
+_GROWTH = 2
 _FEWEST_CELLS_A_FRAME = 32
-_WORTH_PRUNING = 12  # times the cells of a failed search, since the next may fail too
+_WORTH_PRUNING = 6  # times the cells of a failed search, since the next may fail too
 
 
 class Attempt(NamedTuple):

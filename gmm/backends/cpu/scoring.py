@@ -142,14 +142,6 @@ def score_state(densities: Densities, window: Window, state: int) -> Vector:
     return score
 
 
-@kernel
-def score_state_apart(
-    densities: Densities, window: Window, state: int, into: Float2, at: int
-) -> None:
-    """`score_state` as a call, which keeps its code out of a caller's loop. Stores at an offset."""
-    store(into, at, score_state(densities, window, state))
-
-
 @export
 def measure_shortfalls(
     densities: Densities,
@@ -165,8 +157,8 @@ def measure_shortfalls(
         open_window(window, by_coefficient, first + start, first + len(occupied))
         best, total = splat(np.float32(IMPOSSIBLE)), splat(ZERO)
         for state in rivals:
-            score_state_apart(densities, window, state + 0, window.shares, 0)
-            score = load(window.shares, 0)
+            score = score_state(densities, window, state + 0)
+            store(window.shares, 0, score)
             higher = maximum(score, best)
             total = total * exp(best - higher) + exp(score - higher)
             best = higher
