@@ -1,8 +1,10 @@
 """Running work on threads with results in a fixed order, so that sums never depend on timing."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -48,3 +50,26 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+_turn, _holder = threading.Lock(), threading.local()
+
+
+@contextmanager
+def in_turn(wanted: bool = True) -> Iterator[None]:
+    """Run Python with no rival thread; or within that, with False, give way during a long kernel.
+
+    NumPy lets the GIL go at every small step, so two threads in Python spend their time swapping.
+    """
+    before = getattr(_holder, "has_turn", False)
+
+    def change(has_turn: bool) -> None:
+        if wanted != before:
+            (_turn.acquire if has_turn else _turn.release)()
+            _holder.has_turn = has_turn
+
+    change(wanted)
+    try:
+        yield
+    finally:
+        change(before)

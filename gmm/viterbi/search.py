@@ -24,6 +24,7 @@ from gmm.failures import UnalignableError
 from gmm.model import IMPOSSIBLE, AcousticModel, Topology
 from gmm.runtime.arrays import checked_indices, starts_of
 from gmm.runtime.loader import Kernels
+from gmm.runtime.parallel import in_turn
 from gmm.runtime.types import LANES
 from gmm.utterances import load_parameters
 from gmm.viterbi.buffers import EXIT, OUT_OF_ROOM, Chains, LaidOut, Memo, Network, Steps, Tokens
@@ -128,9 +129,9 @@ class _Search:
     def attempt(self, beam: float) -> Attempt:
         ways = self.forward, self.forward if beam == UNPRUNED else self.backward
         scoring = self.densities, self.window, self.by_coefficient
-        self.count = kernels.search(
-            *scoring, *ways, beam, self.states, self.tokens, self.memo, self.steps
-        )
+        buffers = self.tokens, self.memo, self.steps
+        with in_turn(False):
+            self.count = kernels.search(*scoring, *ways, beam, self.states, *buffers)
         if self.count < 0:
             return Attempt(False, math.inf if self.count == OUT_OF_ROOM else 0)
         is_shallow = beam == UNPRUNED or self.steps.summary[1] <= SAFE_DEPTH * beam
