@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from gmm.runtime.arrays import Array, as_array_like, checked_indices, starts_of
 from gmm.runtime.types import Float1, Float3, Int1
-from htkio.errors import HTKError
-from htkio.models.sets import ABSENT, MIN_WEIGHT, ModelSet
+from htkio import HTKError, ModelSet
+from htkio.models.sets import ABSENT, MIN_WEIGHT
 from htkio.reprs import brief
 
 IMPOSSIBLE = -1e30

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from htkio.errors import HTKError
+from htkio.errors import HTKError, place
 
 StrPath = str | os.PathLike[str]
 Paths = StrPath | Sequence[StrPath]
@@ -110,3 +110,12 @@ def rename(path: str, folder: str | None = None, extension: str | None = None) -
     if extension is not None:
         path = f"{os.path.splitext(path)[0]}.{extension}"
     return path if folder is None else os.path.join(folder, os.path.basename(path))
+
+
+def read_fields(
+    path: StrPath, comments: tuple[str, ...] = ()
+) -> Iterator[tuple[str, str, list[str]]]:
+    """Each line's place, text and words, less blank lines and those that begin with `comments`."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if (words := line.split()) and not words[0].startswith(comments):
+            yield place(path, number), line.strip(), words

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from gmm.backends.choice import get_backend
-from gmm.backends.interface import Backend, Outcome, Pruning
-from gmm.model import AcousticModel
+from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
+from gmm.backends.interface import Outcome
 from gmm.passes import Aligning, Pass, plan, reporting
-from gmm.utterances import Utterance
 from htkio import AdaptationTransform, Config, HTKError, ModelSet, apply_mask
 from htkio.errors import warn
 from htkio.files import rename

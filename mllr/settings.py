@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gmm.model import AcousticModel
+from gmm import AcousticModel
 from htkio import Config, HTKError
 from htkio.reprs import brief
 from mllr.applying import Adapter

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.backends.interface import Alignment, Backend, Outcome, Pruning, Work
-from gmm.model import AcousticModel
+from gmm import AcousticModel, Backend, Pruning, Utterance
+from gmm.backends.interface import Alignment, Outcome, Work
 from gmm.passes import Pass
 from gmm.runtime.arrays import Array, as_array_like, namespace, starts_of, to_numpy
-from gmm.utterances import Batch, Utterance
+from gmm.utterances import Batch
 from htkio import AdaptationTransform, HTKError
 from htkio.reprs import brief
 from mllr.aligning import PassOptions, Transforms, run_pass

@@ -8,15 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmm.backends.choice import get_backend
+from gmm import AcousticModel, Utterance, get_backend
 from gmm.backends.interface import Alignment, Work
-from gmm.model import AcousticModel
 from gmm.passes import Pass
 from gmm.runtime.arrays import as_array_like
-from gmm.training import update
-from gmm.training.accumulator import Accumulator, Contribution, summing
-from gmm.training.update import Rules
-from gmm.utterances import Batch, Utterance, join_features, load_parameters
+from gmm.training import Accumulator, Rules, update
+from gmm.training.accumulator import Contribution, summing
+from gmm.utterances import Batch, join_features, load_parameters
 from htkio import Corpus, HTKError, Kind, ModelSet
 from htkio.errors import some_of, warn
 from htkio.models.accumulators import Accumulators

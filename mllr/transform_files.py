@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gmm.utterances import utterances_of
+from gmm import utterances_of
 from htkio import Config, Corpus, HTKError
 from htkio.errors import warn
 from htkio.models.mmf import format_records

@@ -41,6 +41,18 @@ DEGENERATE = {
 }
 
 
+def refusal(line, data):
+    """Why the job cannot be done, if it cannot: it needs a covariance or a variance that is not there."""
+    if re.search("jin|sweep|bic|d3", line) and data != "one segment":
+        return "matrices that can be inverted"
+    if line.startswith("HCompV") and data in ("silence", "a constant", "one frame"):
+        return "never changes|only 1 frames"
+    if "-H" not in line and line.startswith(("track", "diarize")):
+        files = DEGENERATE[data][: 1 if line.startswith("diarize") else None]
+        return None if np.concatenate(files).var(axis=0).any() else "never change"
+    return None
+
+
 def start(line, **settings):
     command = [sys.executable, "-m", "htkadapt", *line.split()]
     return subprocess.Popen(
@@ -68,7 +80,10 @@ def test_degenerate_data_gives_numbers_or_a_refusal(cli, tmp_path, monkeypatch, 
     assert not re.search(
         r"(?<![\w+/])(nan|inf|infinity)(?![\w+/])", done.out + written, re.IGNORECASE
     )
-    assert (done.out or written) if done.status == 0 else (done.err and not written)
+    if cause := refusal(line, data):
+        assert done.status and re.search(cause, done.err) and not written
+    else:
+        assert done.status == 0 and (done.out or written), done.err
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "pipe"])

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 
-from gmm.model import AcousticModel
+from gmm import AcousticModel
 from gmm.runtime.parallel import ordered_map, thread_count
 from gmm.utterances import Batch, load_parameters
 from htkio import Corpus, HTKError, Parameters

@@ -9,12 +9,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gmm.backends.choice import get_backend
-from gmm.backends.interface import Backend, Pruning
+from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend, utterances_of
 from gmm.coding import CompiledCoder
 from gmm.mixtures import COMPONENTS, SPEECH, as_mixture, sample_frames, train_mixture
-from gmm.model import AcousticModel
-from gmm.utterances import Utterance, utterances_of
 from htkio import Config, Corpus, Dictionary, HTKError, ModelSet, Segment, read_corpus
 from htkio.corpus.segments import with_distinct_names
 from htkio.corpus.tables import read_clustering
@@ -24,11 +21,8 @@ from htkio.models.mmf import format_models
 from htkio.outputs import check_outputs, matching, save_files
 from htkio.reprs import brief
 from htkio.variables import load_config
-from mllr import accumulate
-from mllr.aligning import USUAL_MASK, SpeakerModels, Transforms
-from mllr.applying import Adapter
-from mllr.passes import SegmentStatistics
-from mllr.settings import TransformOptions
+from mllr import Adapter, SegmentStatistics, TransformOptions, Transforms, accumulate
+from mllr.aligning import USUAL_MASK, SpeakerModels
 from tracking.evidence.archive import load_evidence
 from tracking.evidence.merit import Merit
 from tracking.evidence.observing import observe

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from gmm.coding.buffers import Analysis
 from gmm.runtime.loader import Kernels
+from gmm.runtime.parallel import in_turn
 from gmm.runtime.types import LANES, aligned, padded
+from htkio import Kind, Parameters
 from htkio.frontend.coding import Coder, FrontEnd, tables
 
 _compiled = Kernels("gmm.coding.kernels")
@@ -38,6 +40,10 @@ def _plan(front: FrontEnd, period: float) -> Analysis:
 
 
 class CompiledCoder(Coder):
+    @in_turn(False)
+    def code(self, sound: Parameters, target: Kind) -> Parameters:
+        return super().code(sound, target)
+
     def analyse(self, samples: NDArray[np.float32], period: float) -> NDArray[np.float32]:
         plan = _plan(self.front, period)
         count = (len(samples) - plan.size) // plan.step + 1

@@ -42,13 +42,19 @@ def _processor() -> bytes:
     return repr((llvm.get_process_triple(), llvm.get_host_cpu_features().flatten())).encode()
 
 
+@cache
+def _checksum(folder: str) -> bytes:
+    names = sorted(name for name in os.listdir(folder) if name.endswith(".py"))
+    return zlib.crc32(b"".join(read_bytes(os.path.join(folder, name)) for name in names)).to_bytes(
+        4
+    )
+
+
 def _name(module: str) -> str:
     """It changes with the processor, and with any source that the module's kernels can draw on."""
     home = os.path.join(_ROOT, *module.split(".")[:-1])
     shared = (os.path.join(_ROOT, "gmm", name) for name in ("", "runtime", "backends/cpu"))
-    folders = dict.fromkeys(map(os.path.normpath, [home, os.path.dirname(home), *shared]))
-    paths = (os.path.join(f, name) for f in folders for name in sorted(os.listdir(f)))
-    source = b"".join(read_bytes(path) for path in paths if path.endswith(".py"))
+    source = b"".join(map(_checksum, map(os.path.normpath, [home, os.path.dirname(home), *shared])))
     installation = zlib.crc32(os.fsencode(_ROOT) + _processor())
     return f"{module}-{installation:08x}-{zlib.crc32(source):08x}.so"
 

@@ -68,7 +68,7 @@ def _flatten(arguments: tuple[Any, ...], into: list[Any]) -> list[Any]:
 def _address(array: NDArray[Any]) -> int:
     """The usual way takes three times as long, but also serves read-only and empty arrays."""
     try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     except (TypeError, ValueError):
         return array.ctypes.data
 

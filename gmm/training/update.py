@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio import Config, ModelSet
-from htkio.errors import HTKError
+from htkio import Config, HTKError, ModelSet
 from htkio.models.accumulators import Accumulators
 from htkio.models.sets import ABSENT, MIN_WEIGHT
 from htkio.reprs import brief

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from htkio import Config, HTKError
+from htkio import Config, HTKError, Pronunciation
 from htkio.errors import some_of
-from htkio.transcripts.dictionaries import Pronunciation
 
 Chain = tuple[int, int, tuple[int, ...], float, int, int]
 """HMMs in a row: the junction before them, the one after, the HMMs, and a score for passing.

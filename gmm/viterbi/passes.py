@@ -16,7 +16,7 @@ from gmm.passes import Aligning, plan_under, reporting
 from gmm.runtime.parallel import in_turn
 from gmm.utterances import Utterance, load_parameters
 from gmm.viterbi.words import Aligned, WordAligner
-from htkio import Parameters, Pronunciation
+from htkio import Pronunciation
 
 _SILENCES = "sil", "SIL", "pau"
 _MODELS_A_WORD = 4
@@ -29,15 +29,12 @@ class _WordPass(NamedTuple):
     describe: Callable[[Utterance, Aligned, float], Any]
     condense: None = None
 
-    def load(self, work: Work) -> tuple[list[Outcome], list[Any]]:
-        loaded = [load_parameters(work.model, own.features, own.name) for own in work.utterances]
-        return self._align(work, loaded)
-
     @in_turn()
-    def _align(self, work: Work, loaded: list[Parameters]) -> tuple[list[Outcome], list[Any]]:
+    def load(self, work: Work) -> tuple[list[Outcome], list[Any]]:
         outcomes, values = [], list[Any]()
-        for utterance, (features, _, period) in zip(work.utterances, loaded, strict=True):
+        for utterance in work.utterances:
             name, words = utterance.name, cast(Sequence[str], utterance.labels)
+            features, _, period = load_parameters(work.model, utterance.features, name)
             try:
                 aligned = self.aligner.align_or_raise(work.model, features, words, name)
             except UnalignableError as cause:

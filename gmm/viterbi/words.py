@@ -12,9 +12,9 @@ from gmm.failures import EMPTY, UnalignableError
 from gmm.model import AcousticModel
 from gmm.viterbi.networks import NULL_WORD, Lexicon
 from gmm.viterbi.search import best_path
+from htkio import Pronunciation
 from htkio.errors import warn
 from htkio.reprs import brief
-from htkio.transcripts.dictionaries import Pronunciation
 
 
 class Spans(NamedTuple):

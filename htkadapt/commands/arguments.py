@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from gmm.backends.choice import BACKENDS
-from mllr.settings import TransformOptions
+from mllr import TransformOptions
 from tracking.clustering.limits import Limits
 from tracking.data import Data
 from tracking.papers.names import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISATIONS

@@ -3,10 +3,8 @@
 import math
 from functools import partial
 
-from gmm.backends.choice import get_backend
-from gmm.backends.interface import Pruning
-from gmm.training.update import Rules
-from gmm.utterances import utterances_of
+from gmm import Pruning, get_backend, utterances_of
+from gmm.training import Rules
 from htkadapt.htk.herest_trace import Trace
 from htkadapt.htk.tool import Tool
 from htkio import Corpus, HTKError, Kind
@@ -17,13 +15,19 @@ from htkio.models.mmf import format_records
 from htkio.models.saving import Saving
 from htkio.models.sets import MIN_WEIGHT
 from htkio.outputs import write_like_htk
-from mllr.aligning import USUAL_MASK, PassOptions, Transforms, load_guide
-from mllr.applying import Adapter
+from mllr import (
+    Adapter,
+    PassOptions,
+    SemiTiedOptions,
+    TransformFiles,
+    TransformOptions,
+    Transforms,
+    paired,
+    write_transforms,
+)
+from mllr.aligning import USUAL_MASK, load_guide
 from mllr.layout import KINDS
-from mllr.semitied import SemiTiedOptions
-from mllr.settings import TransformOptions
-from mllr.training import paired, reestimate, sum_for_training
-from mllr.transform_files import TransformFiles, write_transforms
+from mllr.training import reestimate, sum_for_training
 
 _COMPLETE = "Reestimation complete - average log prob per frame ="
 

@@ -7,8 +7,7 @@ from gmm.backends.interface import Outcome
 from gmm.runtime.arrays import to_numpy
 from htkadapt.htk.tool import Tool
 from htkio import LabelStore
-from mllr import Classes
-from mllr.speakers import SpeakerTransform
+from mllr import Classes, SpeakerTransform
 
 TREE, TRANSFORMS, SPEAKERS = 8, 16, 32
 

@@ -6,13 +6,12 @@ from functools import partial
 
 from gmm import Pruning
 from gmm.backends.interface import Outcome
-from gmm.viterbi import Expansion, Lexicon, WordAligner
-from gmm.viterbi.label_files import LabelOptions, write_alignments
+from gmm.viterbi import Expansion, LabelOptions, Lexicon, WordAligner, write_alignments
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkio import HTKError
-from htkio.transcripts.dictionaries import Dictionary
-from mllr.aligning import USUAL_MASK, SpeakerModels, Transforms
+from htkio import Dictionary, HTKError
+from mllr import Transforms
+from mllr.aligning import USUAL_MASK, SpeakerModels
 
 SWITCHES = {
     **{letter: switch for letter, switch in STANDARD.items() if letter != "M"},

@@ -6,20 +6,19 @@ from collections.abc import Iterator
 from functools import cache
 
 from htkio.corpus.segments import Segment
-from htkio.errors import HTKError, place
-from htkio.files import read_text
+from htkio.errors import HTKError
+from htkio.files import read_fields
 from htkio.frontend.audio import Reader
 
 
 def _rows(path: str, least: int) -> Iterator[tuple[str, str, str]]:
     """Each line's place, its key, and the rest."""
     seen = set()
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if words := line.split(None, 1):
-            if len(line.split()) < least or words[0] in seen:
-                raise HTKError(5050, f"{place(path, number)}: {words[0]} is repeated or incomplete")
-            seen.add(words[0])
-            yield place(path, number), words[0], "".join(words[1:]).strip()
+    for where, line, (key, *rest) in read_fields(path):
+        if 1 + len(rest) < least or key in seen:
+            raise HTKError(5050, f"{where}: {key} is repeated or incomplete")
+        seen.add(key)
+        yield where, key, line.removeprefix(key).lstrip()
 
 
 def _optional(folder: str, name: str) -> dict[str, str]:

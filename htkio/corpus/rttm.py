@@ -3,12 +3,12 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from htkio.corpus.segments import Segment, in_time_order
 from htkio.corpus.tables import unify_spellings
-from htkio.errors import HTKError, place
-from htkio.files import StrPath, read_text
+from htkio.errors import HTKError
+from htkio.files import StrPath, read_fields
 
 _CHANNEL = re.compile(r"\d+|[A-Za-z]|<?NA>?", re.IGNORECASE)
 _CONFIDENCE = re.compile(r"<?NA>?|[-+]?\d*\.\d+(e[-+]?\d+)?", re.IGNORECASE)
@@ -26,12 +26,6 @@ def format_rttm(turns: Iterable[Segment]) -> str:
         f"<NA> <NA> {rttm_name(speaker)} <NA> <NA>\n"
         for recording, start, end, speaker, channel, *_ in in_time_order(turns)
     )
-
-
-def _fields(path: StrPath) -> Iterator[tuple[str, list[str]]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip() and not line.lstrip().startswith((";", "#")):
-            yield place(path, number), line.split()
 
 
 def _seconds(where: str, *words: str) -> list[float]:
@@ -64,7 +58,7 @@ def _speaker(fields: list[str]) -> tuple[str, str]:
 def read_rttm(path: StrPath) -> list[Segment]:
     """The file's turns. A speaker's name may hold spaces, if all ten fields are there."""
     turns, doubtful = [], dict[tuple[str, str], str]()
-    for where, fields in _fields(path):
+    for where, _, fields in read_fields(path, (";", "#")):
         if len(fields) < 8:
             raise HTKError(
                 _BAD_FILE, f"{where}: an RTTM line has nine or ten fields, not {len(fields)}"
@@ -95,7 +89,7 @@ def read_rttm(path: StrPath) -> list[Segment]:
 def read_uem(path: StrPath) -> list[Segment]:
     """The regions to score."""
     regions = []
-    for where, fields in _fields(path):
+    for where, _, fields in read_fields(path, (";", "#")):
         if len(fields) != 4:
             raise HTKError(
                 _BAD_FILE, f"{where}: expected a recording, a channel, a start and an end"

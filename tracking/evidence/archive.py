@@ -13,13 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gmm.runtime.arrays import to_numpy
-from htkio import BaseClasses, HTKError, ScriptEntry
-from htkio.corpus.segments import (
-    BroadcastName,
-    Segment,
-    with_distinct_names,
-    with_distinct_recordings,
-)
+from htkio import BaseClasses, HTKError, ScriptEntry, Segment
+from htkio.corpus.segments import BroadcastName, with_distinct_names, with_distinct_recordings
 from htkio.features.moments import Moments
 from htkio.files import Paths, StrPath, as_paths
 from htkio.outputs import save_files

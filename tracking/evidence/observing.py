@@ -5,19 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gmm.backends.choice import get_backend
-from gmm.backends.interface import Backend, Pruning
-from gmm.model import AcousticModel
+from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
 from gmm.passes import Aligning
-from gmm.utterances import Utterance
 from htkio.features.moments import Moments
-from mllr.classes import Classes
+from mllr import Classes, Layout, Statistics, default_layout
 from mllr.collecting import Collector
-from mllr.layout import Layout
 from mllr.passes import gather
 from mllr.priors import identity_prior
-from mllr.settings import default_layout
-from mllr.statistics import Statistics
 from tracking.evidence.records import Evidence
 
 _MOST_COARSE_GAUSSIANS = 1024

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from htkio.corpus.segments import Segment
+from htkio import Segment
 from tracking.clustering.trees import Tree
 from tracking.evidence.merit import Labels
 from tracking.evidence.supervectors import angles

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from htkio.corpus.segments import Segment
+from htkio import Segment
 from tracking.evidence.records import Evidence
 from tracking.evidence.supervectors import supervectors
 from tracking.reports import charts

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from htkio import HTKError
-from htkio.corpus.segments import Segment
+from htkio import HTKError, Segment
 from htkio.errors import some_of, warn
 from tracking.evidence.merit import number_clusters
 
