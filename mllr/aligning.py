@@ -168,5 +168,6 @@ def run_pass(
         yield outcomes, reduced
     if is_implied:
         warn(
-            "the input transforms are of the features, so the models are trained on transformed features, as with -E"
+            "the input transforms are of the features, so the models are trained on "
+            "transformed features, as with -E"
         )

@@ -1,49 +1,40 @@
 """Comparing and clustering segments, and scoring clusterings."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+# ruff: noqa: F401
+from typing import TYPE_CHECKING
+
+from htkio.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from tracking.clustering.limits import Limits as Limits
-    from tracking.data import Data as Data
-    from tracking.evidence.archive import load_evidence as load_evidence
-    from tracking.evidence.archive import save_evidence as save_evidence
-    from tracking.evidence.merit import Merit as Merit
-    from tracking.evidence.observing import observe as observe
-    from tracking.evidence.records import Evidence as Evidence
-    from tracking.papers.identification import Experiment as Experiment
-    from tracking.papers.recipes import Recipe as Recipe
-    from tracking.papers.representations import Sources as Sources
-    from tracking.papers.sweeping import sweep as sweep
-    from tracking.reports.folders import save_tracking as save_tracking
-    from tracking.scoring.diarization import score as score
-    from tracking.speakers.similarity import array_similarity as array_similarity
-    from tracking.tracker import Tracking as Tracking
-    from tracking.tracker import track as track
+    from tracking.clustering.limits import Limits
+    from tracking.data import Data
+    from tracking.evidence.archive import load_evidence, save_evidence
+    from tracking.evidence.merit import Merit
+    from tracking.evidence.observing import observe
+    from tracking.evidence.records import Evidence
+    from tracking.papers.identification import Experiment
+    from tracking.papers.recipes import Recipe
+    from tracking.papers.representations import Sources
+    from tracking.papers.sweeping import sweep
+    from tracking.reports.folders import save_tracking
+    from tracking.scoring.diarization import score
+    from tracking.speakers.similarity import array_similarity
+    from tracking.tracker import Tracking, track
 
-# Names load on first use: SciPy alone takes longer to import than a figure of merit takes to find.
 _HOMES = {
-    "Data": "data",
-    "Evidence": "evidence.records",
-    "Experiment": "papers.identification",
-    "Limits": "clustering.limits",
-    "Merit": "evidence.merit",
-    "Recipe": "papers.recipes",
-    "Sources": "papers.representations",
-    "Tracking": "tracker",
-    "array_similarity": "speakers.similarity",
-    "load_evidence": "evidence.archive",
-    "observe": "evidence.observing",
-    "save_evidence": "evidence.archive",
-    "save_tracking": "reports.folders",
-    "score": "scoring.diarization",
-    "sweep": "papers.sweeping",
-    "track": "tracker",
+    "clustering.limits": "Limits",
+    "data": "Data",
+    "evidence.archive": "load_evidence save_evidence",
+    "evidence.merit": "Merit",
+    "evidence.observing": "observe",
+    "evidence.records": "Evidence",
+    "papers.identification": "Experiment",
+    "papers.recipes": "Recipe",
+    "papers.representations": "Sources",
+    "papers.sweeping": "sweep",
+    "reports.folders": "save_tracking",
+    "scoring.diarization": "score",
+    "speakers.similarity": "array_similarity",
+    "tracker": "Tracking track",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__all__, __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,12 +1,12 @@
 """The arguments that several commands share. One that is not given keeps the library's default."""
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any
 
 from gmm.backends.choice import BACKENDS
+from htkadapt.commands.values import amount, given, positive
 from mllr import TransformOptions
 from tracking.clustering.limits import Limits
 from tracking.data import Data
@@ -17,25 +17,8 @@ Adder = Callable[..., object]
 _KINDS = {"data": "CMLLR", "model": "MLLRMEAN"}
 
 
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise ArgumentTypeError(f"{text} is not a positive whole number")
-    return int(text)
-
-
-def amount(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise ArgumentTypeError(f"{text} is not a number of zero or more")
-    return float(text)
-
-
 def _blocks(text: str) -> str | tuple[int, ...]:
     return text if text in ("orders", "full", "diagonal") else tuple(map(positive, text.split(",")))
-
-
-def given(options: Namespace, *names: str) -> dict[str, Any]:
-    """Those of these arguments that were given."""
-    return {n: value for n in names if (value := getattr(options, n, None)) is not None}
 
 
 def data_of(options: Namespace) -> Data:

@@ -2,8 +2,9 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import add_clustering, given, limits_of
+from htkadapt.commands.arguments import add_clustering, limits_of
 from htkadapt.commands.distances import add_sources, emit, sources_and_recipe
+from htkadapt.commands.values import given
 from htkio import HTKError
 from htkio.corpus.tables import format_table, read_distances
 from htkio.outputs import check_outputs

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from htkadapt.commands.arguments import add_backend, given
+from htkadapt.commands.arguments import add_backend
 from htkadapt.commands.track import track_data
+from htkadapt.commands.values import given
 from tracking.data import Data
 
 SHOW = Path(__file__).parent.parent / "demo"

@@ -8,11 +8,10 @@ from htkadapt.commands.arguments import (
     add_mixture,
     add_models,
     add_output,
-    amount,
     data_of,
-    given,
     limits_of,
 )
+from htkadapt.commands.values import amount, given
 from htkadapt.progress import progress
 from htkio.files import stem
 from htkio.outputs import in_folder

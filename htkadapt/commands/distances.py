@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import add_data, add_measure, data_of, given
+from htkadapt.commands.arguments import add_data, add_measure, data_of
+from htkadapt.commands.values import given
 from htkadapt.progress import progress
 from htkio import HTKError
 from htkio.corpus.tables import format_distances

@@ -4,7 +4,8 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from htkadapt.commands.arguments import MANY, add_data, add_measure, amount, data_of, given
+from htkadapt.commands.arguments import MANY, add_data, add_measure, data_of
+from htkadapt.commands.values import amount, given
 from htkadapt.progress import progress
 from tracking.papers.identification import Experiment
 from tracking.papers.names import THESIS_DISTANCES

@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import MANY, data_of, given, positive
+from htkadapt.commands.arguments import MANY, data_of
+from htkadapt.commands.values import given, positive
 from htkio import read_models
 from htkio.models.accumulators import read_occupancies
 from mllr.trees import LEAVES, build_tree, write_tree

@@ -3,7 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import amount, given
+from htkadapt.commands.values import amount, given
 from htkio import read_rttm
 from htkio.corpus.rttm import read_uem
 from tracking.scoring.diarization import Score, score_recordings

@@ -3,15 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from htkadapt.commands.arguments import (
-    add_clustering,
-    add_data,
-    add_output,
-    amount,
-    data_of,
-    given,
-    limits_of,
-)
+from htkadapt.commands.arguments import add_clustering, add_data, add_output, data_of, limits_of
+from htkadapt.commands.values import amount, given
 from htkadapt.progress import progress
 from htkio import HTKError
 from mllr.priors import PRIOR_FRAMES

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from gmm.training import flat_start, measure_corpus, write_sides
-from gmm.training.first_models import write_first_model
+from gmm.first_models import flat_start, measure_corpus, write_first_model, write_sides
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
 from htkio import HTKError

@@ -1,6 +1,5 @@
 """Segments, with the means to load their features and transcripts."""
 
-import os
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,8 +9,6 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from htkio.config import Config
-from htkio.corpus.lists import read_segments
 from htkio.corpus.scripts import ScriptEntry
 from htkio.corpus.segments import (
     USUAL_PERIOD,
@@ -21,16 +18,13 @@ from htkio.corpus.segments import (
 )
 from htkio.errors import HTKError
 from htkio.features.kinds import Kind
-from htkio.features.loader import FeatureLoader, with_usual_coding
+from htkio.features.loader import FeatureLoader
 from htkio.features.parameters import Expected
-from htkio.files import Paths, as_paths
-from htkio.frontend.audio import Extent, Reader
-from htkio.frontend.coding import Coder
+from htkio.frontend.audio import Extent
 from htkio.frontend.sounds import SECOND
 from htkio.masks import apply_mask
 from htkio.reprs import brief
-from htkio.transcripts.labels import LabelStore, load_labels
-from htkio.variables import load_config
+from htkio.transcripts.labels import LabelStore
 
 _SAMPLE = 32
 
@@ -117,35 +111,3 @@ class Corpus:
                 first, last = entry.frames or (1, extent.count)
                 frames += (last - first + 1) * extent.period / SECOND / USUAL_PERIOD
         return frames * len(self) / len(sample)
-
-
-def read_corpus(
-    lists: Paths,
-    config: Config | Paths = (),
-    mlfs: Paths = (),
-    *,
-    label_folder: str | None = None,
-    recordings: Paths = (),
-    folder: str = "",
-    coder: type[Coder] = Coder,
-    placed: bool = True,
-) -> Corpus:
-    """From script files, Kaldi data directories or RTTM files, with transcripts from `mlfs`.
-
-    Audio with no TARGETKIND becomes PLP. `recordings` are files that an RTTM list names, and a
-    script's relative paths start from `folder`. Unless
-    `placed`, names may repeat, and a script's files are not looked at.
-    """
-    config = config if isinstance(config, Config) else load_config(as_paths(config))
-    reader, files = Reader(config), as_paths(recordings)
-    segments = [own for path in as_paths(lists) for own in read_segments(path, files, reader)]
-    if folder:
-        entries = (
-            own.entry._replace(path=os.path.join(folder, own.entry.path)) for own in segments
-        )
-        segments = [own._replace(source=e) for own, e in zip(segments, entries, strict=True)]
-    if placed:
-        config = with_usual_coding(config, [segment.entry.path for segment in segments])
-    labels = load_labels(config, as_paths(mlfs), label_folder)
-    corpus = Corpus(segments, FeatureLoader(config, coder=coder), labels)
-    return corpus.placed() if placed else corpus

@@ -5,13 +5,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
+from htkio.config import Config
+from htkio.corpus.corpus import Corpus
 from htkio.corpus.kaldi import read_kaldi_directory
 from htkio.corpus.rttm import read_rttm, rttm_name
 from htkio.corpus.scripts import read_script
 from htkio.corpus.segments import Segment
 from htkio.errors import HTKError
-from htkio.files import stem
+from htkio.features.loader import FeatureLoader, with_usual_coding
+from htkio.files import Paths, as_paths, stem
 from htkio.frontend.audio import Extent, Reader
+from htkio.frontend.coding import Coder
+from htkio.transcripts.labels import load_labels
+from htkio.variables import load_config
 
 _EXTENSIONS = "wav flac sph plp mfc htk mp3 m4a ogg opus aac aiff aif au wma mp4 webm WAV".split()
 
@@ -62,3 +68,35 @@ def read_segments(path: str, recordings: Sequence[str], reader: Reader) -> list[
     if not found:
         raise HTKError(5051, f"{path} lists no segments")
     return found
+
+
+def read_corpus(
+    lists: Paths,
+    config: Config | Paths = (),
+    mlfs: Paths = (),
+    *,
+    label_folder: str | None = None,
+    recordings: Paths = (),
+    folder: str = "",
+    coder: type[Coder] = Coder,
+    placed: bool = True,
+) -> Corpus:
+    """From script files, Kaldi data directories or RTTM files, with transcripts from `mlfs`.
+
+    Audio with no TARGETKIND becomes PLP. `recordings` are files that an RTTM list names, and a
+    script's relative paths start from `folder`. Unless
+    `placed`, names may repeat, and a script's files are not looked at.
+    """
+    config = config if isinstance(config, Config) else load_config(as_paths(config))
+    reader, files = Reader(config), as_paths(recordings)
+    segments = [own for path in as_paths(lists) for own in read_segments(path, files, reader)]
+    if folder:
+        entries = (
+            own.entry._replace(path=os.path.join(folder, own.entry.path)) for own in segments
+        )
+        segments = [own._replace(source=e) for own, e in zip(segments, entries, strict=True)]
+    if placed:
+        config = with_usual_coding(config, [segment.entry.path for segment in segments])
+    labels = load_labels(config, as_paths(mlfs), label_folder)
+    corpus = Corpus(segments, FeatureLoader(config, coder=coder), labels)
+    return corpus.placed() if placed else corpus
