@@ -121,7 +121,7 @@ def run(*command: str) -> NoReturn:
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     sys.setswitchinterval(2e-4)  # a thread whose kernel has ended should soon start the next
-    gc.set_threshold(200_000)  # a model is many small objects, none of them garbage
+    gc.set_threshold(500_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:

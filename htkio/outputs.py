@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from htkio.config import Config
 from htkio.errors import HTKError
@@ -56,10 +55,10 @@ def _record(draft: str, path: str) -> None:
 
 
 def _check_folder(folder: str) -> None:
-    existing = next(
-        path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists()
-    )
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
+    existing = os.path.abspath(folder)
+    while not os.path.exists(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.isdir(existing) or not os.access(existing, os.W_OK):
         raise HTKError(5011, f"cannot write to {folder}: {existing} is not a writable folder")
 
 

@@ -23,7 +23,7 @@ def _block_sizes(text: str) -> tuple[int, ...]:
 
 
 def default_layout(model: AcousticModel, kind: str = "CMLLR") -> Layout:
-    """A transform of this kind with one block for each order of derivative, or for each stream if there are several."""
+    """For this kind of transform: a block for each order of derivative, or for each of several streams."""
     options = model.source.options
     if model.source.streams > 1 or options.kind is None or options.input_transform is not None:
         return Layout(kind, options.stream_widths[:1])

@@ -53,7 +53,7 @@ class SpeakerTransform:
 
     @property
     def gain(self) -> float:
-        """The rise in the auxiliary function, a frame, over no transform: a lower bound on that in log likelihood."""
+        """The rise in the auxiliary function, a frame, over no transform."""
         matrices = to_numpy(self.matrices)
         both = np.stack(
             [matrices, np.broadcast_to(self.statistics.layout.identity, matrices.shape)]
@@ -183,7 +183,7 @@ def adapt(
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
 ) -> tuple[dict[str, AdaptationTransform], list[float]]:
-    """`adapt_speakers` for each named group of utterances, by EM: each pass realigns under the last transforms.
+    """A transform for each named group of utterances. Each pass realigns under the last ones.
 
     Also returns the total log likelihood at the start of each pass.
     """

@@ -3,8 +3,8 @@
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, cast
 
 from gmm.backends.interface import Backend, Outcome
@@ -151,4 +151,5 @@ def write_alignments(
         outputs = [(options.file, MLF_HEADER + text if options.format == "HTK" else sort_ctm(text))]
     write_like_htk(outputs, config if options.format == "HTK" else Config())
     for path in stale:
-        Path(path).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(path)

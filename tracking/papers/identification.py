@@ -39,7 +39,7 @@ def truth_of(segments: Sequence[Segment]) -> Truth:
     if odd := [segment.name for segment in segments if not segment.speaker]:
         raise HTKError(
             5050,
-            f"names must be SHOW_SPEAKER_START_END_CONDITION if there is no table of speakers: {some_of(odd, 3)}",
+            f"with no table, names must be SHOW_SPEAKER_START_END_CONDITION: {some_of(odd, 3)}",
         )
     return Truth([own.speaker for own in segments], [own.condition for own in segments])
 
