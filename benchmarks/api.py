@@ -45,7 +45,7 @@ def calls(model: gmm.AcousticModel, size: str) -> dict[str, Callable[[], object]
         "tracking.observe": lambda: tracking.observe(model, speech, pruning=BEAM),
         "WordAligner.align": lambda: [
             aligner.align(model, x, ["!SIL", *words.names(name), "!SIL"], name)
-            for name, x, _ in speech
+            for name, x, *_ in speech
         ],
     }
 
