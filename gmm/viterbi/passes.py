@@ -1,8 +1,9 @@
 """Words aligned over a whole corpus: on their own, or as the first step of any other pass."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,8 +16,8 @@ from gmm.model import AcousticModel
 from gmm.passes import Aligning, plan_under, reporting
 from gmm.runtime.parallel import in_turn
 from gmm.utterances import Utterance, load_parameters
+from gmm.viterbi.networks import Lexicon
 from gmm.viterbi.words import Aligned, WordAligner
-from htkio import Pronunciation
 
 _SILENCES = "sil", "SIL", "pau"
 _MODELS_A_WORD = 4
@@ -79,10 +80,14 @@ class _Words:
         return self.aligner.align_or_raise(model, features, self.words, name).hmms
 
 
-def _silence_words(dictionary: Mapping[str, Sequence[Pronunciation]]) -> Iterator[str]:
-    for word, variants in dictionary.items():
-        if all(len(variant.phones) == 1 and variant.phones[0] in _SILENCES for variant in variants):
-            yield word
+@lru_cache(maxsize=1)
+def _silence_words(lexicon: Lexicon) -> list[str]:
+    """Kept, since finding them parses the whole dictionary."""
+    return [
+        word
+        for word, variants in lexicon.dictionary.items()
+        if all(len(variant.phones) == 1 and variant.phones[0] in _SILENCES for variant in variants)
+    ]
 
 
 def from_words(
@@ -92,9 +97,7 @@ def from_words(
 
     `boundary` goes at each end that lacks it: by default a word pronounced sil, and if empty none.
     """
-    silences = (
-        list(_silence_words(aligner.lexicon.dictionary)) if boundary is None else boundary.split()
-    )
+    silences = _silence_words(aligner.lexicon) if boundary is None else boundary.split()
     for utterance in utterances:
         words = list(cast(Sequence[str], utterance.labels))
         before, after = (
