@@ -30,27 +30,24 @@ def open_window(window: Window, by_coefficient: Float2, first: int, end: int) ->
 
 
 @inline
+def _add_square(total: Vector, densities: Densities, window: Window, row: int, x: int) -> Vector:
+    table = densities.whitening
+    whitened = load(window.features, x) * item(table, row) + item(table, row + 1)
+    return total + whitened * whitened
+
+
+@inline
 def _four_distances(
     densities: Densities, window: Window, rows: tuple[int, ...], columns: tuple[int, ...], at: int
 ) -> None:
     """Four independent sums hide the latency of each one's multiply-adds."""
-    table, features = densities.whitening, window.features
     a = b = c = d = splat(ZERO)
-    for i in range(table.shape[1]):
+    for i in range(densities.whitening.shape[1]):
         row, x = 2 * i, LANES * i
-        p = load(features, columns[0] + x) * item(table, rows[0] + row) + item(
-            table, rows[0] + row + 1
-        )
-        q = load(features, columns[1] + x) * item(table, rows[1] + row) + item(
-            table, rows[1] + row + 1
-        )
-        r = load(features, columns[2] + x) * item(table, rows[2] + row) + item(
-            table, rows[2] + row + 1
-        )
-        s = load(features, columns[3] + x) * item(table, rows[3] + row) + item(
-            table, rows[3] + row + 1
-        )
-        a, b, c, d = a + p * p, b + q * q, c + r * r, d + s * s
+        a = _add_square(a, densities, window, rows[0] + row, columns[0] + x)
+        b = _add_square(b, densities, window, rows[1] + row, columns[1] + x)
+        c = _add_square(c, densities, window, rows[2] + row, columns[2] + x)
+        d = _add_square(d, densities, window, rows[3] + row, columns[3] + x)
     store(window.distances, at, a)
     store(window.distances, at + LANES, b)
     store(window.distances, at + 2 * LANES, c)
