@@ -35,3 +35,7 @@ def does_not_fit(frames: Sequence[int], limit: float) -> str:
         f"its transcription does not fit frames {frames[0]} to {frames[1]}, "
         f"and its best path lies outside the beam of {limit:g}"
     )
+
+
+def no_sentence(frames: int) -> str:
+    return f"no path through the network fits its {frames} frames"

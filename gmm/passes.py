@@ -38,11 +38,13 @@ def plan(
     backend: Backend,
     prepare: Callable[[Any], tuple[Any, ...]],
     key: Callable[[Utterance], Any] = lambda utterance: None,
+    most_states: float = math.inf,
 ) -> Iterator[Work]:
     """Batch each run of utterances that share a key; `prepare` gives the rest of `Work`."""
+    states = int(min(backend.batch_states, most_states))
     for value, run in groupby(utterances, key):
         setting = prepare(value)
-        for batch in split_into_batches(run, backend.batch_states, count_states):
+        for batch in split_into_batches(run, states, count_states):
             yield Work(batch, *setting)
 
 

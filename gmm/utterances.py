@@ -60,6 +60,8 @@ class Utterance(NamedTuple):
     """Where it lies and who speaks, as far as that is known"""
     trained_on: Features | None = None
     """For single-pass retraining: other features of the same frames"""
+    effort: int = 0
+    """How many states it counts for in a batch, if that is more than its labels suggest"""
 
 
 def utterances_of(corpus: Corpus, vocabulary: Container[str] = ()) -> Iterator[Utterance]:
@@ -67,11 +69,15 @@ def utterances_of(corpus: Corpus, vocabulary: Container[str] = ()) -> Iterator[U
 
     `vocabulary` is what the labels should be drawn from, which helps to show up running text.
     """
+    for utterance in unlabelled(corpus):
+        yield utterance._replace(labels=corpus.transcript(utterance.segment, vocabulary))
+
+
+def unlabelled(corpus: Corpus, labels: Sequence[str] = ()) -> Iterator[Utterance]:
+    """As `utterances_of`, but all with these labels, whatever transcripts the corpus has."""
     for segment in corpus.segments:
         features = partial(corpus.loader.load, segment.entry)
-        yield Utterance(
-            segment.entry.logical, features, corpus.transcript(segment, vocabulary), segment
-        )
+        yield Utterance(segment.entry.logical, features, labels, segment)
 
 
 def read_utterances(
@@ -191,7 +197,7 @@ def by_frame(by_coefficient: Float2) -> Float2:
 
 def count_states(utterance: Utterance) -> int:
     """About how many it has, which is known before any features are read."""
-    return max(_STATES_PER_LABEL * len(utterance.labels), _LEAST_STATES)
+    return max(_STATES_PER_LABEL * len(utterance.labels), _LEAST_STATES, utterance.effort)
 
 
 def split_into_batches(

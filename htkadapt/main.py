@@ -12,6 +12,7 @@ from typing import NoReturn
 from htkadapt import __version__
 
 COMMANDS = {
+    "recognise": "recognise, cluster, adapt and recognise again",
     "track": "cluster segments, and estimate a transform for each cluster",
     "diarize": "find who speaks when in whole recordings",
     "fom": "score clusterings by the MLLR figure of merit",
@@ -23,13 +24,14 @@ COMMANDS = {
     "accumulate": "save segments' statistics, for use with --stats",
     "regtree": "build a regression tree",
     "inspect": "say what HTK files hold, or check a set of them",
-    "demo": "run track on a small synthetic show",
+    "demo": "run recognise on a small synthetic show",
 }
 HTK_TOOLS = {
     "HERest": "re-estimate or adapt models, with HTK's flags",
     "HCompV": "find global or speakers' means and variances, likewise",
     "HCopy": "code audio and convert features, likewise",
-    "HVite": "align words, likewise (-a only)",
+    "HVite": "align or recognise words, likewise",
+    "HResults": "count recognition errors, likewise",
 }
 
 _INTERRUPTED, _BROKEN_PIPE, _WRITE_FAILED, _NO_MEMORY = 130, 141, 5011, 5105

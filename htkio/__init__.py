@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from htkio.features.kinds import Kind
     from htkio.features.loader import FeatureLoader
     from htkio.features.parameters import Parameters, read_parameters, write_parameters
+    from htkio.language.arpa import LanguageModel, read_arpa
+    from htkio.language.networks import WordNetwork, read_network
     from htkio.masks import apply_mask
     from htkio.models.hmm_lists import read_hmm_list, write_hmm_list
     from htkio.models.mmf import MacroFinder, read_models, read_records, write_models, write_record
@@ -49,6 +51,8 @@ _HOMES = {
     "features.kinds": "Kind",
     "features.loader": "FeatureLoader",
     "features.parameters": "Parameters read_parameters write_parameters",
+    "language.arpa": "LanguageModel read_arpa",
+    "language.networks": "WordNetwork read_network",
     "masks": "apply_mask",
     "models.hmm_lists": "read_hmm_list write_hmm_list",
     "models.mmf": "MacroFinder read_models read_records write_models write_record",

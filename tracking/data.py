@@ -12,6 +12,7 @@ import numpy as np
 from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend, utterances_of
 from gmm.coding import CompiledCoder
 from gmm.mixtures import COMPONENTS, SPEECH, as_mixture, sample_frames, train_mixture
+from gmm.utterances import unlabelled
 from htkio import Config, Corpus, Dictionary, HTKError, ModelSet, Segment, read_corpus
 from htkio.corpus.segments import with_distinct_names
 from htkio.corpus.tables import read_clustering
@@ -180,12 +181,7 @@ class Data:
             return list(from_words(self._aligner, spoken, self.boundary))
         if self.has_transcripts:
             return list(utterances_of(corpus, self.adapter.model.source.logical))
-        segments = [segment._replace(words=[SPEECH]) for segment in corpus.segments]
-        blank = utterances_of(Corpus(segments, corpus.loader))
-        return [
-            own._replace(segment=segment)
-            for own, segment in zip(blank, corpus.segments, strict=True)
-        ]
+        return list(unlabelled(corpus, [SPEECH]))
 
     def _align(self, gather: Callable[..., Result], on_progress: Progress) -> Result:
         settings = self.transforms.resolve(self.adapter, self.config, ("CMLLR", "MLLRMEAN"))

@@ -43,18 +43,20 @@ def _processor() -> bytes:
 
 
 @cache
-def _checksum(folder: str) -> bytes:
-    names = sorted(name for name in os.listdir(folder) if name.endswith(".py"))
-    return zlib.crc32(b"".join(read_bytes(os.path.join(folder, name)) for name in names)).to_bytes(
-        4
+def source_checksum(package: str) -> bytes:
+    """Of the Python files in one of our folders, such as `gmm/runtime`."""
+    folder = os.path.join(_ROOT, package)
+    paths = sorted(
+        os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(".py")
     )
+    return zlib.crc32(b"".join(map(read_bytes, paths))).to_bytes(4)
 
 
 def _name(module: str) -> str:
     """It changes with the processor, and with any source that the module's kernels can draw on."""
-    home = os.path.join(_ROOT, *module.split(".")[:-1])
-    shared = (os.path.join(_ROOT, "gmm", name) for name in ("", "runtime", "backends/cpu"))
-    source = b"".join(map(_checksum, map(os.path.normpath, [home, os.path.dirname(home), *shared])))
+    home = "/".join(module.split(".")[:-1])
+    packages = home, os.path.dirname(home), "gmm", "gmm/runtime", "gmm/backends/cpu"
+    source = b"".join(map(source_checksum, packages))
     installation = zlib.crc32(os.fsencode(_ROOT) + _processor())
     return f"{module}-{installation:08x}-{zlib.crc32(source):08x}.so"
 

@@ -1,4 +1,4 @@
-"""The folder of compiled kernels. Whoever can write to it can run code as this user."""
+"""The folder of compiled kernels and tasks. Whoever can write to it can run code as this user."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from functools import cache
 
 from htkio.files import write_together
 
-_KERNELS = re.compile(r"((?:gmm|mllr)\.[\w.]+-(?:[0-9a-f]{8}-)?)[0-9a-f]+\.so")
+_OURS = re.compile(r"((?:gmm|mllr)\.[\w.]+-(?:[0-9a-f]{8}-)?)[0-9a-f]+\.(?:so|npz)")
 _UNUSED_SECONDS = 30 * 86400
 
 
@@ -67,9 +67,9 @@ def locked() -> Iterator[None]:
 
 def _drop_outdated(folder: str, current: Mapping[str, bytes]) -> None:
     """Another installation or processor may share the folder, so its files stay while it uses them."""
-    replaced = {match[1] for match in map(_KERNELS.fullmatch, current) if match}
+    replaced = {match[1] for match in map(_OURS.fullmatch, current) if match}
     for entry in os.scandir(folder):
-        if (match := _KERNELS.fullmatch(entry.name)) and entry.name not in current:
+        if (match := _OURS.fullmatch(entry.name)) and entry.name not in current:
             with suppress(OSError):
                 idle = time.time() - max(entry.stat().st_atime, entry.stat().st_mtime)
                 names_no_installation = match[1].count("-") == 1
@@ -77,7 +77,7 @@ def _drop_outdated(folder: str, current: Mapping[str, bytes]) -> None:
                     os.unlink(entry.path)
 
 
-def keep(files: Mapping[str, bytes]) -> bool:
+def keep(files: Mapping[str, bytes], what: str = "the kernels") -> bool:
     """Whether they were saved, and can be loaded."""
     cause = "it would not be private"
     if folder := path():
@@ -92,7 +92,7 @@ def keep(files: Mapping[str, bytes]) -> bool:
         except OSError as problem:
             cause = f"{folder}: {problem.strerror}"
     print(
-        f"htkadapt: cannot keep the kernels ({cause}), so the next run will compile them again; "
+        f"htkadapt: cannot keep {what} ({cause}), so the next run will compile again; "
         "set HTKADAPT_CACHE to a folder that only you can write to",
         file=sys.stderr,
     )

@@ -54,7 +54,9 @@ class LabelOptions:
             raise HTKError(6511, f"the folder {folder}, for the new labels, does not exist")
 
 
-class _Writer(NamedTuple):
+class LabelWriter(NamedTuple):
+    """Turns alignments into text, wherever they are found."""
+
     options: LabelOptions
     style: Style
     loader: FeatureLoader
@@ -88,9 +90,9 @@ class _Writer(NamedTuple):
         return format_ctm(name, phones if style.models else words, channel)
 
 
-def _writer(
+def label_writer(
     models: ModelSet, corpus: Corpus, options: LabelOptions, states: bool, config: Config
-) -> _Writer:
+) -> LabelWriter:
     if (mark := config.module("HLABEL").text("LABELSQUOTE")[:1]) not in "\"'":
         raise HTKError(_BAD_OPTION, "LABELSQUOTE must be a single or a double quote")
     names, is_htk = models.names("h"), options.format == "HTK"
@@ -99,7 +101,7 @@ def _writer(
     style = Style(names, options.models, states, options.flags if is_htk else "", options.penalty)
     files = distinct_names(segment.entry.logical for segment in corpus.segments)
     shared = {file: name for file, name in files.items() if name != stem(file)}
-    writer = _Writer(options, style, corpus.loader, mark, shared)
+    writer = LabelWriter(options, style, corpus.loader, mark, shared)
     if not options.file:
         for path, uses in Counter(map(writer.path, files)).items():
             if uses > 1:
@@ -107,38 +109,17 @@ def _writer(
     return writer
 
 
-def write_alignments(
-    aligner: WordAligner,
-    model: AcousticModel,
+def save_labels(
+    results: Iterable[tuple[Outcome, str | None]],
+    writer: LabelWriter,
     corpus: Corpus,
-    options: LabelOptions,
-    config: Config | None = None,
-    *,
-    aligning: Aligning | None = None,
-    backend: Backend | None = None,
-    on_outcome: Callable[[Outcome, Sequence[str]], None] = lambda outcome, words: None,
+    config: Config,
 ) -> None:
-    """Align a corpus with its words, under `model` or what `aligning` gives, and write the labels.
-
-    A file that is left out loses any earlier run's labels, unless they were its input.
-    """
-    config = config or Config()
-    writer = _writer(model.source, corpus, options, aligner.states, config)
-    boundary, spoken, stale = [options.boundary] if options.boundary else [], deque[list[str]](), []
-
-    def utterances() -> Iterator[Utterance]:
-        for utterance in utterances_of(corpus, aligner.lexicon.dictionary):
-            spoken.append([*boundary, *cast(Sequence[str], utterance.labels), *boundary])
-            yield utterance._replace(labels=spoken[-1])
-
-    def describe(utterance: Utterance, aligned: Aligned, period: float) -> str:
-        return writer.text(utterance.segment.entry, aligned, period)
+    """Each utterance's text. One with none loses any earlier run's labels, unless they were its input."""
+    options, stale = writer.options, []
 
     def files() -> Iterator[tuple[str, str]]:
-        for outcome, text in align_words(
-            aligner, aligning or model, utterances(), backend, describe
-        ):
-            on_outcome(outcome, spoken.popleft())
+        for outcome, text in results:
             path = writer.path(outcome.name)
             if text is not None:
                 yield path, text
@@ -153,3 +134,37 @@ def write_alignments(
     for path in stale:
         with suppress(FileNotFoundError):
             os.unlink(path)
+
+
+def write_alignments(
+    aligner: WordAligner,
+    model: AcousticModel,
+    corpus: Corpus,
+    options: LabelOptions,
+    config: Config | None = None,
+    *,
+    aligning: Aligning | None = None,
+    backend: Backend | None = None,
+    on_outcome: Callable[[Outcome, Sequence[str]], None] = lambda outcome, words: None,
+) -> None:
+    """Align a corpus with its words, under `model` or what `aligning` gives, and write the labels."""
+    config = config or Config()
+    writer = label_writer(model.source, corpus, options, aligner.states, config)
+    boundary, spoken = [options.boundary] if options.boundary else [], deque[list[str]]()
+
+    def utterances() -> Iterator[Utterance]:
+        for utterance in utterances_of(corpus, aligner.lexicon.dictionary):
+            spoken.append([*boundary, *cast(Sequence[str], utterance.labels), *boundary])
+            yield utterance._replace(labels=spoken[-1])
+
+    def describe(utterance: Utterance, aligned: Aligned, period: float) -> str:
+        return writer.text(utterance.segment.entry, aligned, period)
+
+    def results() -> Iterator[tuple[Outcome, str | None]]:
+        for outcome, text in align_words(
+            aligner, aligning or model, utterances(), backend, describe
+        ):
+            on_outcome(outcome, spoken.popleft())
+            yield outcome, text
+
+    save_labels(results(), writer, corpus, config)

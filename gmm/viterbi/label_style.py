@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,13 @@ class Style:
             times = np.rint(np.maximum(bounds, bounds[0]) * period).astype(int).tolist()
         return list(map(_make_label, zip(names, *times, scores, repeat(()))))
 
+    def _language_scores(self, aligned: Aligned) -> Sequence[float]:
+        return aligned.language_scores or [self.penalty] * len(aligned.words)
+
     def words(self, aligned: Aligned, period: float) -> list[Label]:
         """One for each word, with an empty name if it has no output symbol."""
-        spans = aligned.word_spans._replace(
-            scores=[s + self.penalty for s in aligned.word_spans.scores]
-        )
+        scores = map(add, aligned.word_spans.scores, self._language_scores(aligned))
+        spans = aligned.word_spans._replace(scores=list(scores))
         return self._level([p.output for p in aligned.pronunciations], spans, period)
 
     def phones(self, aligned: Aligned, period: float) -> list[Label]:
@@ -70,11 +73,12 @@ class Style:
         if self.states:
             labels, bounds = self._with_states(aligned, period, labels, bounds)
         if "W" not in self.flags:
-            penalty = self.penalty if self.penalty and "S" not in self.flags else None
-            for word, (first, end) in zip(aligned.words, bounds, strict=True):
+            words = zip(aligned.words, self._language_scores(aligned), bounds, strict=True)
+            for word, language, (first, end) in words:
                 if first < end:
+                    shown = language if language and "S" not in self.flags else None
                     name, start, stop, score, higher = labels[first]
-                    labels[first] = Label(name, start, stop, score, (*higher, (word, penalty)))
+                    labels[first] = Label(name, start, stop, score, (*higher, (word, shown)))
         return labels
 
     def _with_states(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from htkio import Config, HTKError, Pronunciation
 from htkio.errors import some_of
+from htkio.language.networks import NULL_WORD
 
 Chain = tuple[int, int, tuple[int, ...], float, int, int]
 """HMMs in a row: the junction before them, the one after, the HMMs, and a score for passing.
@@ -14,8 +15,7 @@ Then, for the caller's use, the word's position and the number of its pronunciat
 at junction 0 and ends at the last chain's end. The chains into a junction come before those out.
 """
 
-NULL_WORD = "!NULL"
-_EDGE = ""  # the context at either end of an utterance
+EDGE = ""  # the context at either end of an utterance
 
 
 class Expansion(NamedTuple):
@@ -50,7 +50,7 @@ class Expansion(NamedTuple):
         return [entry._replace(phones=(*stem, *name.split())) for name in added or [""]]
 
 
-class _Variant(NamedTuple):
+class Variant(NamedTuple):
     """A pronunciation, parted into what its neighbours can change and what they cannot."""
 
     contexts: tuple[str, ...]
@@ -76,9 +76,11 @@ class Lexicon:
         self.dictionary, self.logical, self.expansion = dictionary, logical, expansion
         self.pronunciations: dict[str, list[Pronunciation]] = {}
         """Of the words met so far, in the order in which chains number them."""
-        self._variants: dict[str, list[_Variant]] = {}
+        self._variants: dict[str, list[Variant]] = {}
         self._names = "\n".join(["", *logical, ""])
-        self._roles, self._model = cache(self._look_for), cache(self._required)
+        self._roles = cache(self._look_for)
+        self.hmm = cache(self._required)
+        """Of a word's (left, phone, right). The word is for messages."""
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Lexicon, (self.dictionary, self.logical, self.expansion)
@@ -120,12 +122,12 @@ class Lexicon:
         return self.logical.get(phone) if hmm is None and not self.expansion.forcecxtexp else hmm
 
     def _neighbours(self, phones: Sequence[str], stop_at_free: bool) -> list[tuple[str, str, str]]:
-        seen = [_EDGE if self._is_free(phone) else phone for phone in phones]
+        seen = [EDGE if self._is_free(phone) else phone for phone in phones]
         sides = []
         for order in seen, seen[::-1]:
-            side = [_EDGE]
+            side = [EDGE]
             for phone in order[:-1]:
-                side.append(phone or (_EDGE if stop_at_free else side[-1]))
+                side.append(phone or (EDGE if stop_at_free else side[-1]))
             sides.append(side)
         return list(zip(sides[0], phones, sides[1][::-1], strict=False))
 
@@ -142,14 +144,14 @@ class Lexicon:
             )
         return hmm
 
-    def _variant(self, word: str, entry: Pronunciation) -> _Variant:
+    def _variant(self, word: str, entry: Pronunciation) -> Variant:
         phones, reach = entry.phones, self._reach
         if reach == "none":
             hmms = [
-                self.logical[p] if p in self.logical else self._model(word, _EDGE, p, _EDGE)
+                self.logical[p] if p in self.logical else self.hmm(word, EDGE, p, EDGE)
                 for p in phones
             ]
-            return _Variant((), tuple(hmms), (), (), entry.log_probability)
+            return Variant((), tuple(hmms), (), (), entry.log_probability)
         seen = (
             [at for at, p in enumerate(phones) if not self._is_free(p)] if reach == "across" else []
         )
@@ -159,7 +161,7 @@ class Lexicon:
             tuple([self._required(word, *triple) for triple in some])
             for some in (neighbours[:first], neighbours[first + 1 : last], neighbours[last + 1 :])
         )
-        return _Variant(
+        return Variant(
             tuple([phones[at] for at in seen]), before, between, after, entry.log_probability
         )
 
@@ -173,7 +175,8 @@ class Lexicon:
             )
         return [own for entry in entries for own in self.expansion.endings(entry)]
 
-    def _look_up(self, words: Sequence[str], name: str) -> list[list[_Variant]]:
+    def look_up(self, words: Sequence[str], name: str) -> list[list[Variant]]:
+        """Each word's variants, in the order of its `pronunciations`. `name` is for messages."""
         if new := [word for word in dict.fromkeys(words) if word not in self._variants]:
             if unknown := [word for word in new if word not in self.dictionary]:
                 raise HTKError(
@@ -189,13 +192,13 @@ class Lexicon:
 
         Between two words there is a junction for each pair of phones that can meet there.
         """
-        entries, ahead = self._look_up(words, name), [[_EDGE]]
+        entries, ahead = self.look_up(words, name), [[EDGE]]
         for variants in entries[:0:-1]:
             firsts = [phone for v in variants for phone in v.contexts[:1] or ahead[-1]]
             ahead.append(list(dict.fromkeys(firsts)))
         chains: list[Chain] = []
         firsts = [phone for v in entries[0] for phone in v.contexts[:1] or ahead[-1]]
-        junctions, count, model = {(_EDGE, phone): 0 for phone in firsts}, 1, self._model
+        junctions, count, model = {(EDGE, phone): 0 for phone in firsts}, 1, self.hmm
         for position, (word, variants) in enumerate(zip(words, entries, strict=True)):
             rights, onward = ahead.pop(), dict[tuple[str, str], int]()
             for number, (phones, before, between, after, log_probability) in enumerate(variants):
@@ -232,7 +235,7 @@ class Lexicon:
                         for right in rights
                     ]
                 for start, hmms, left, right in ways:
-                    end = onward.setdefault((left if right else _EDGE, right), count)
+                    end = onward.setdefault((left if right else EDGE, right), count)
                     count += end == count
                     chains.append((start, end, hmms, scale * log_probability, position, number))
             junctions = onward

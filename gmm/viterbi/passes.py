@@ -1,53 +1,24 @@
 """Words aligned over a whole corpus: on their own, or as the first step of any other pass."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.backends.choice import get_backend
-from gmm.backends.interface import Backend, Outcome, Work
-from gmm.failures import UnalignableError
+from gmm.backends.interface import Backend, Outcome
 from gmm.model import AcousticModel
-from gmm.passes import Aligning, plan_under, reporting
-from gmm.runtime.parallel import in_turn
-from gmm.utterances import Utterance, load_parameters
+from gmm.passes import Aligning
+from gmm.searches import search_each
+from gmm.utterances import Utterance
 from gmm.viterbi.networks import Lexicon
 from gmm.viterbi.words import Aligned, WordAligner
+from htkio import Parameters
 
-_SILENCES = "sil", "SIL", "pau"
+SILENCES = "sil", "SIL", "pau"
 _MODELS_A_WORD = 4
-
-
-class _WordPass(NamedTuple):
-    """The `Job` of forced alignment, which is all the host's work."""
-
-    aligner: WordAligner
-    describe: Callable[[Utterance, Aligned, float], Any]
-    condense: None = None
-
-    @in_turn()
-    def load(self, work: Work) -> tuple[list[Outcome], list[Any]]:
-        outcomes, values = [], list[Any]()
-        for utterance in work.utterances:
-            name, words = utterance.name, cast(Sequence[str], utterance.labels)
-            features, _, period = load_parameters(work.model, utterance.features, name)
-            try:
-                aligned = self.aligner.align_or_raise(work.model, features, words, name)
-            except UnalignableError as cause:
-                outcomes.append(Outcome(name, len(features), math.nan, str(cause)))
-                values.append(None)
-            else:
-                outcomes.append(Outcome(name, len(features), sum(aligned.word_spans.scores)))
-                values.append(self.describe(utterance, aligned, period))
-        return outcomes, values
-
-    def finish(self, backend: Backend, loaded: Any) -> Any:
-        return loaded
 
 
 def align_words(
@@ -62,10 +33,13 @@ def align_words(
     `model` may be a function of the utterance. `describe` turns an alignment and its frames' period
     into something else, where the work is done.
     """
-    backend = backend or get_backend()
-    work = plan_under(model if callable(model) else lambda _: model, utterances, backend)
-    for outcomes, values in reporting(backend.run(_WordPass(aligner, describe), work), 3233):
-        yield from zip(outcomes, values, strict=True)
+
+    def find(model: AcousticModel, utterance: Utterance, features: Parameters) -> tuple[float, Any]:
+        words = cast(Sequence[str], utterance.labels)
+        aligned = aligner.align_or_raise(model, features.values, words, utterance.name)
+        return sum(aligned.word_spans.scores), describe(utterance, aligned, features.period)
+
+    return search_each(find, model, utterances, backend)
 
 
 @dataclass(frozen=True)
@@ -86,7 +60,7 @@ def _silence_words(lexicon: Lexicon) -> list[str]:
     return [
         word
         for word, variants in lexicon.dictionary.items()
-        if all(len(variant.phones) == 1 and variant.phones[0] in _SILENCES for variant in variants)
+        if all(len(variant.phones) == 1 and variant.phones[0] in SILENCES for variant in variants)
     ]
 
 

@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 
 from gmm.failures import EMPTY, UnalignableError
 from gmm.model import AcousticModel
-from gmm.viterbi.networks import NULL_WORD, Lexicon
+from gmm.viterbi.networks import Lexicon
 from gmm.viterbi.search import best_path
 from htkio import Pronunciation
 from htkio.errors import warn
+from htkio.language.networks import NULL_WORD
 from htkio.reprs import brief
+
+USUAL_BEAM = 300.0
+"""Where to start with words that are known to fit, such as a recogniser's own."""
 
 
 class Spans(NamedTuple):
@@ -39,6 +43,8 @@ class Aligned(NamedTuple):
     """Their scores include the pronunciations' scaled log probabilities."""
     model_spans: Spans
     state_spans: Spans
+    language_scores: Sequence[float] = ()
+    """[word]: what a network added, with the penalty; empty for a transcript"""
 
 
 @brief

@@ -72,7 +72,9 @@ class CommandLine:
     def _take(self, switch: str, wanted: Switch, rest: list[str]) -> list[Any]:
         required, _, optional = (part.strip("]").split() for part in wanted.values.partition("["))
         if optional and rest and not _is_switch(rest[-1]):
-            if optional[0] in _VALUES:
+            if not required:
+                present = True
+            elif optional[0] in _VALUES:
                 present = len(rest) > 1 and re.match(r"[-+]?[\d.]+([eE].*)?$", rest[-2]) is not None
             else:  # an optional string is told from a file name by the switch that follows it
                 present = len(rest) > 2 and not _is_switch(rest[-2]) and _is_switch(rest[-3])

@@ -7,7 +7,7 @@ from typing import Any
 
 from htkadapt import __version__
 from htkadapt.htk.options import CommandLine, Switch, usage
-from htkio import Config, Corpus, FeatureLoader, HTKError, ScriptEntry
+from htkio import Config, Corpus, FeatureLoader, HTKError, LabelStore, ScriptEntry
 from htkio.config import Setting
 from htkio.transcripts.labels import load_labels
 from htkio.variables import load_config
@@ -58,11 +58,13 @@ class Tool:
         if self.trace:
             print(text)
 
-    def corpus(self, files: Sequence[str], module: str = "HPARM") -> Corpus:
+    def labels(self, extension: str = "lab") -> LabelStore:
         line = self.line
-        labels = load_labels(self.config, line.all("I"), line.get("L"), line.get("X", "lab"))
+        return load_labels(self.config, line.all("I"), line.get("L"), line.get("X", extension))
+
+    def corpus(self, files: Sequence[str], module: str = "HPARM", extension: str = "lab") -> Corpus:
         loader = FeatureLoader(self.config, module, import_module("gmm.coding").CompiledCoder)
-        return Corpus.of_entries(map(ScriptEntry.parse, files), loader, labels)
+        return Corpus.of_entries(map(ScriptEntry.parse, files), loader, self.labels(extension))
 
     def adapter(self) -> Any:
         """Of the models, whose HMM list is the next argument."""

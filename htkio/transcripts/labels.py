@@ -21,6 +21,9 @@ _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.
 _END_OF_ENTRY = re.compile(r"\n[ \t]*\.[ \t]*(?=\n|\Z)")
 _PATTERN_LINE = re.compile(r'\n[ \t]*"[^"\n]*(?:\*/[^"\n]*|\.lab|\.rec)"[ \t]*(?=\n|\Z)')
 _BARE_NAMES = re.compile(r"""[\n!#-&(-.0-\[\]-~]*+(?:(?<!\n)'[\n!#-&(-.0-\[\]-~]*+)*+""")
+_TIMED_NAMES = re.compile(
+    r"(?:\n|\d{1,17} \d{1,17} [A-Za-z<!][\w'<>/+-]*(?: -?\d+\.\d+)?$)*+", re.M
+)
 _FILE_PATTERN = re.compile(r"""["'].*["']|\*.*|.*/.*\.\w+|.*\.(lab|rec)""")
 _NOT_BLANK = re.compile(r"\S.*")
 
@@ -74,6 +77,20 @@ class Entry(NamedTuple):
             elif line.strip(" \t\v\f"):
                 alternatives[-1].append(_parse_label(line, place(self.path, number)))
         return alternatives
+
+    def names(self, level: int) -> list[list[str]]:
+        """Each alternative's, at a level counted from 1; 0 is the highest."""
+        if _BARE_NAMES.fullmatch(self.text):
+            return [self.text.split()]
+        if _TIMED_NAMES.fullmatch(self.text):
+            return [[line.split()[2] for line in self.text.split("\n") if line]]
+        if not level:
+            _refuse_running_text(self, ())
+        found = []
+        for labels in self.parse():
+            above = level - 1 if level else max((len(own.higher) for own in labels), default=0)
+            found.append([own.name for own in (_raise_level(labels, above) if above else labels)])
+        return found
 
 
 class _Redirection(NamedTuple):
@@ -184,7 +201,7 @@ class LabelStore:
         name = apply_mask(self.mask, data_file) if self.mask else data_file
         return rename(name, self.folder, self.extension)
 
-    def _find(self, data_file: str) -> Entry:
+    def find(self, data_file: str) -> Entry:
         name = self.label_path(data_file)
         entry = self._look_up(name)
         if entry is None and self.fallback:
@@ -209,7 +226,7 @@ class LabelStore:
 
     def labels(self, data_file: str) -> list[Label]:
         """The chosen alternative at the chosen level."""
-        alternatives = self._find(data_file).parse()
+        alternatives = self.find(data_file).parse()
         if self.alternative >= len(alternatives):
             raise HTKError(
                 6570, f"the labels of {data_file} have too few alternatives for TRANSALT"
@@ -226,7 +243,7 @@ class LabelStore:
 
         `vocabulary` is what the names should be drawn from. It helps to show up running text.
         """
-        entry = self._find(data_file)
+        entry = self.find(data_file)
         simple = not (self.level or self.alternative or self.strip_contexts)
         if simple and _BARE_NAMES.fullmatch(entry.text):
             return entry.text.split()
@@ -236,7 +253,7 @@ class LabelStore:
 
     def source(self, data_file: str) -> str:
         """Where the file's labels are, for messages."""
-        entry = self._find(data_file)
+        entry = self.find(data_file)
         return place(entry.path, entry.first_line)
 
 

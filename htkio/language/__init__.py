@@ -1,0 +1,1 @@
+"""What may be said: word networks and n-gram models."""
