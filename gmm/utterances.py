@@ -60,6 +60,8 @@ class Utterance(NamedTuple):
     """Where it lies and who speaks, as far as that is known"""
     trained_on: Features | None = None
     """For single-pass retraining: other features of the same frames"""
+    weights: NDArray[np.float32] | None = None
+    """[frame]: how much each counts in adaptation, if not all alike"""
     effort: int = 0
     """How many states it counts for in a batch, if that is more than its labels suggest"""
 

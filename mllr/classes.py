@@ -132,8 +132,9 @@ class ClassFinder:
             raise HTKError(999, f"{title} leave out {len(left)} components, such as {example}")
         return Classes(np.maximum(class_of, 0), streams, reference)
 
-    def tree(self, name: str) -> Classes:
-        tree: RegressionTree = self.finder.find("r", name)
+    def tree(self, reference: str | RegressionTree) -> Classes:
+        name = reference if isinstance(reference, str) else "given"
+        tree = self.finder.find("r", name) if isinstance(reference, str) else reference
         base = self.base(tree.base_classes)
         parents = {child: node for node, children in tree.children.items() for child in children}
         order, stack = [], [1]

@@ -71,12 +71,26 @@ class Run(NamedTuple):
     """[class]"""
 
 
+def _frame_weights(utterances: Sequence[Utterance], batch: Batch) -> NDArray[np.float32]:
+    weights = np.ones(batch.starts[-1], np.float32)
+    for utterance, own in zip(utterances, np.split(weights, batch.starts[1:-1]), strict=True):
+        if utterance.weights is not None:
+            if np.shape(utterance.weights) != own.shape:
+                raise HTKError(
+                    5020, f"{utterance.name} needs a weight for each of {len(own)} frames"
+                )
+            own[:] = utterance.weights
+    return weights
+
+
 def _collect_runs(work: Work, batch: Batch, alignment: Alignment) -> list[Run]:
     speakers = (utterance.segment.speaker for utterance in work.utterances)
     runs = [(speaker, len(list(run))) for speaker, run in groupby(speakers)]
-    statistics = work.context.collect(
-        batch, alignment.posteriors, starts_of([size for _, size in runs])
-    )
+    posteriors = alignment.posteriors
+    if any(utterance.weights is not None for utterance in work.utterances):
+        weights = as_array_like(posteriors.weight, _frame_weights(work.utterances, batch))
+        posteriors = posteriors._replace(weight=posteriors.weight * weights[posteriors.frame])
+    statistics = work.context.collect(batch, posteriors, starts_of([size for _, size in runs]))
     return [Run(speaker, size, statistics[at]) for at, (speaker, size) in enumerate(runs)]
 
 

@@ -1,9 +1,11 @@
 """Rebuild the demo's synthetic show and its models. Needs espeak-ng, sox, and HTK in HTK_BIN."""
 
+import math
 import os
 import random
 import subprocess
 import tempfile
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ PHRASES = [
     "on thursday morning|after a long winter|in the north of the island|for the first time|"
     "despite heavy rain|before the next election|with some pleasure|during the summer holidays",
 ]
+RUN_TOGETHER = {"for": ["_f _3", "_f _o@"], "the": ["_D _I2"]}  # as in "for the" and "of the"
 CODING = """SOURCEFORMAT = WAV\nTARGETKIND = PLP_0\nTARGETRATE = 100000.0\nWINDOWSIZE = 250000.0
 NUMCHANS = 24\nUSEPOWER = T\nSAVECOMPRESSED = T\n"""
 
@@ -36,36 +39,48 @@ def htk(tool: str, *words: object) -> None:
     run(Path(os.environ["HTK_BIN"], tool), *words)
 
 
-def speak(rng: random.Random, voice: str, pitch: int, clauses: int) -> tuple[np.ndarray, list[str]]:
-    """Features and phones for a random sentence."""
+def pronounce(text: str, *style: object) -> list[list[str]]:
+    """Each word's phones. Small words may be run together."""
+    spoken = run("espeak-ng", *style, "-x", "--sep= ", "-w", "raw.wav", text).replace("\n", "  ")
+    words = ([s.strip("',%=_:!|;-#") for s in word.split()] for word in spoken.split("  "))
+    return [[f"_{phone}" for phone in word if phone] for word in words if any(word)]
+
+
+def speak(
+    rng: random.Random, voice: str, pitch: int, clauses: int
+) -> tuple[np.ndarray, list[str], str]:
+    """Features, phones and text for a random sentence."""
     text = " and ".join(
         " ".join(rng.choice(part.split("|")) for part in PHRASES) for _ in range(clauses)
     )
-    style = "-v", f"en-us+{voice}", "-p", pitch, "-s", rng.randint(160, 185)
-    symbols = run("espeak-ng", *style, "-x", "--sep= ", "-w", "raw.wav", text).split()
-    run(
-        "sox",
-        "-R",
-        "raw.wav",
-        "-r",
-        16000,
-        "speech.wav",
-        "gain",
-        -6,
-        "pad",
-        0.15,
-        0.05,
-        "dither",
-        "-p",
-        10,
-    )
+    words = pronounce(text, "-v", f"en-us+{voice}", "-p", pitch, "-s", rng.randint(160, 185))
+    run(*"sox -R raw.wav -r 16000 speech.wav gain -6 pad 0.15 0.05 dither -p 10".split())
     htk("HCopy", "-C", "coding.cfg", "speech.wav", "speech.plp")
-    phones = [symbol.strip("',%=_:!|;-#") for symbol in symbols]
-    return htkio.read_parameters("speech.plp").values, [
-        "sil",
-        *(f"_{p}" for p in phones if p),
-        "sil",
-    ]
+    return htkio.read_parameters("speech.plp").values, ["sil", *chain(*words), "sil"], text
+
+
+def write_task(known: set[str]) -> None:
+    """Every word is as likely as any other, so that only the models tell them apart."""
+    words = sorted({"and", *" ".join(PHRASES).replace("|", " ").split()})
+    variants = {word: {" ".join(pronounce(word, "-v", "en-us")[0])} for word in words}
+    for word, reduced in RUN_TOGETHER.items():
+        variants[word].update(reduced)
+    for phrase in "|".join(PHRASES).split("|"):
+        spoken, written = pronounce(f"{phrase} and so", "-v", "en-us"), [*phrase.split(), "and"]
+        if len(spoken) == len(written) + 1:
+            for word, phones in zip(written, spoken, strict=False):
+                variants[word].add(" ".join(phones))
+    lines = (
+        f"{word} {phones}\n"
+        for word in words
+        for phones in sorted(variants[word])
+        if known.issuperset(phones.split())
+    )
+    (DEMO / "show.dict").write_text("".join(lines))
+    score = -math.log10(len(words) + 1)
+    grams = "".join(f"{score:.4f} {word}\n" for word in ["</s>", *words])
+    header = f"\\data\\\nngram 1={len(words) + 2}\n\n\\1-grams:\n-99 <s>\n"
+    (DEMO / "show.arpa").write_text(f"{header}{grams}\n\\end\\\n")
 
 
 def save_labels(path: Path, labels: dict[str, list[str]]) -> None:
@@ -76,7 +91,7 @@ def train(rng: random.Random, kind: htkio.Kind) -> set[str]:
     labels = {}
     for voice in TRAINING_VOICES:
         for take in range(20):
-            values, labels[f"{voice}{take}"] = speak(rng, voice, rng.randint(30, 70), 2)
+            values, labels[f"{voice}{take}"], _ = speak(rng, voice, rng.randint(30, 70), 2)
             htkio.write_parameters(f"{voice}{take}.plp", htkio.Parameters(values, kind))
     phones = sorted({phone for sequence in labels.values() for phone in sequence})
     save_labels(Path("train.mlf"), labels)
@@ -104,20 +119,22 @@ def train(rng: random.Random, kind: htkio.Kind) -> set[str]:
 
 
 def record_show(rng: random.Random, kind: htkio.Kind, known: set[str]) -> None:
-    parts, labels, entries, start = [], {}, [], 0
+    parts, labels, entries, turns, start = [], {}, [], [], 0
     for turn in TURNS.split():
         voice, pitch = list(SHOW_VOICES.items())[int(turn)]
-        values, phones = speak(rng, voice, pitch, rng.randint(1, 3))
+        values, phones, text = speak(rng, voice, pitch, rng.randint(1, 3))
         assert known.issuperset(phones)
         end = start + len(values)
         name = f"demo_{voice}_{start}_{end}_F0"
         parts.append(values)
         labels[name] = phones
         entries.append(htkio.ScriptEntry(f"{name}.plp", "show.plp", (start, end - 1)))
+        turns.append(f"demo 1 {voice} {start / 100} {end / 100} {text}\n")
         start = end
     htkio.write_parameters(DEMO / "show.plp", htkio.Parameters(np.concatenate(parts), kind))
     htkio.write_script(DEMO / "show.scp", entries)
     save_labels(DEMO / "phones.mlf", labels)
+    (DEMO / "show.stm").write_text("".join(turns))
 
 
 def main() -> None:
@@ -126,7 +143,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         Path("coding.cfg").write_text(CODING)
-        record_show(rng, kind, train(rng, kind))
+        known = train(rng, kind)
+        record_show(rng, kind, known)
+        write_task(known)
 
 
 if __name__ == "__main__":

@@ -88,6 +88,10 @@ class Data:
         return bool(self.mlfs or self.label_folder or self.dictionary)
 
     @property
+    def input_transforms(self) -> Transforms | None:
+        return Transforms(None, self.input_extension, self.mask) if self.input_extension else None
+
+    @property
     def title(self) -> str:
         """For a report."""
         files = self.scripts or self.stats or self.recordings
@@ -186,9 +190,7 @@ class Data:
     def _align(self, gather: Callable[..., Result], on_progress: Progress) -> Result:
         settings = self.transforms.resolve(self.adapter, self.config, ("CMLLR", "MLLRMEAN"))
         models = SpeakerModels(self.adapter)
-        adapted = models.aligning(
-            Transforms(None, self.input_extension, self.mask) if self.input_extension else None
-        )
+        adapted = models.aligning(self.input_transforms)
         shaped = lru_cache(maxsize=2)((lambda model: model) if self.has_transcripts else as_mixture)
         return gather(
             shaped(models.under(None, None)),

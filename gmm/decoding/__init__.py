@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from gmm.decoding.networks import write_recognitions
     from gmm.decoding.search import Decoder, Hypothesis, SearchOptions
     from gmm.decoding.tasks import Task, network_task, ngram_task
+    from gmm.decoding.transcribing import Transcript, Word, transcribe
 
 _HOMES = {
     "dictation": "dictation_lexicon load_task",
     "networks": "write_recognitions",
     "search": "Decoder Hypothesis SearchOptions",
     "tasks": "Task network_task ngram_task",
+    "transcribing": "Transcript Word transcribe",
 }
 __all__, __getattr__ = lazy_names(__name__, _HOMES)

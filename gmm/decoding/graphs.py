@@ -286,7 +286,8 @@ class _Builder:
             target[idle] = target[onward]
         narrower = np.where(scope[target] == np.repeat(scope, counts), NONE, scope[target])
         scopes = np.array(list(self.trees.scopes), np.int32).reshape(-1, 3)
-        return Graph(hmm, leaf, boundary, starts, target, *scores.T.copy(), narrower, scopes)
+        language, skip = scores.T.copy()
+        return Graph(hmm, leaf, boundary, starts, target, language, skip, narrower, scopes)
 
 
 def build_graph(

@@ -217,6 +217,7 @@ def _width(work: Workspace, limits: Limits) -> int:
 @inline
 def _gather_leavers(work: Workspace, moment: Moment) -> None:
     active, passing, count = work.active, work.passing, 0
+    work.tally[PASSING_MASK] = _clear(passing, work.tally[PASSING])  # as many as the last frame had
     for slot in range(work.tally[ACTIVE]):
         put(passing.earlier, count, slot)
         outlook = item(active.outlook, slot) + 0 << RECORD_BITS
@@ -343,7 +344,6 @@ def _spread(
 ) -> int:
     """Take the passing tokens into HMMs, in rounds through the nodes that take no time."""
     tally, source = work.tally, 0
-    tally[PASSING_MASK] = _clear(work.passing, tally[PASSING])
     for _ in range(len(space.nodes)):
         end = tally[PASSING]
         if source == end:

@@ -22,8 +22,9 @@ from gmm.runtime.types import Int2
 
 
 @inline
-def bucket_of(first: int, second: int, mask: int) -> int:
-    return ((first * 0x9E3779B1 + second * 0x85EBCA6B) >> 12) & mask
+def bucket_of(number: int, history: int, mask: int) -> int:
+    """Siblings have consecutive numbers and are wanted together, so they stay side by side."""
+    return number + (history * 0x9E3779B1 >> 8) & mask
 
 
 @inline
@@ -71,8 +72,7 @@ def _work_out(
 
 @inline
 def answer_for(answers: Int2, state: int, scope: int) -> int:
-    """Where it is kept. Sibling scopes are asked about together, so they lie side by side."""
-    return (bucket_of(state, 0, -1) + scope & len(answers) - 1) * ANSWER_WIDTH
+    return bucket_of(scope, state, len(answers) - 1) * ANSWER_WIDTH
 
 
 @inline

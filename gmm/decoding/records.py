@@ -43,7 +43,7 @@ def _note_word(records: Records, trellis: Trellis, record: int, frame: int, toke
     leaf = item(fields, chooser * RECORD_WIDTH + LEAF)
     before = item(fields, chooser * RECORD_WIDTH + PREVIOUS)
     start = item(fields, before * RECORD_WIDTH + FRAME)
-    slot = bucket_of(leaf, start, len(trellis.best) - 1)
+    slot = bucket_of(start, leaf, len(trellis.best) - 1)
     cell = frame * len(trellis.best) + slot
     if start < frame and (item(trellis.leaf, cell) < 0 or token > item(trellis.best, slot)):
         put(trellis.best, slot, token)

@@ -48,14 +48,15 @@ def _positioned(
     scores = np.full((count, width + 1, width + 1), IMPOSSIBLE, np.float32)
     for size in np.unique(sizes):
         own, first = np.flatnonzero(sizes == size), max(CHAIN - size, 0)
-        positions = [*range(first, first + size), width]
+        positions = np.append(np.arange(first, first + size), width)
         scores[np.ix_(own, positions, positions)] = topology.log_transitions[
-            np.ix_(own, [*range(1, size + 1), 0], range(1, size + 2))
+            np.ix_(own, np.roll(np.arange(size + 1), -1), np.arange(1, size + 2))
         ]
     in_chain = np.zeros((width, width + 1), bool)
     for position, onward in enumerate([*range(1, CHAIN), width]):
         in_chain[position, [position, onward]] = True
-    return scores, firsts, ~((scores[:, :-1] > IMPOSSIBLE / 2) & ~in_chain).any((1, 2))
+    strays = (scores[:, :-1] > IMPOSSIBLE / 2) & ~in_chain
+    return scores, firsts, strays.sum((1, 2)) == 0
 
 
 def _bits(numbers: Iterable[int]) -> int:

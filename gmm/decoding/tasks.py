@@ -58,7 +58,7 @@ def _anticipate(graph: Graph, unigram: NDArray[np.float32]) -> NDArray[np.float6
     is_late = graph.leaf != NONE
     while not is_late[onward := graph.target[is_late[sources] & ~narrows]].all():
         is_late[onward] = True
-    scores, before = np.full(len(graph.hmm), _LEAST_ANTICIPATED), None
+    scores, before = np.full(len(graph.hmm), _LEAST_ANTICIPATED), np.zeros(0)
     scores[FINAL] = 0
     while not np.array_equal(scores, before):
         before = scores.copy()

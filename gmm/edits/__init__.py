@@ -34,4 +34,4 @@ def pair_up(
     moves = np.empty((len(left) + 1, len(right) + 1), np.uint8)
     pairs = np.empty((len(left) + len(right), 2), np.int32)
     count = kernels.pair_up(left, right, costs, np.empty(len(right) + 1, np.int64), moves, pairs)
-    return list(map(tuple, pairs[:count][::-1].tolist()))  # type: ignore[arg-type]
+    return list(map(tuple, pairs[:count][::-1].tolist()))

@@ -14,6 +14,7 @@ from tracking.papers.names import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISA
 
 MANY: dict[str, Any] = {"action": "append"}
 Adder = Callable[..., object]
+_MODELS = "model file (default: train a mixture)"
 _KINDS = {"data": "CMLLR", "model": "MLLRMEAN"}
 
 
@@ -36,9 +37,9 @@ def add_backend(parser: ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="align on the workers of this Dask scheduler")
 
 
-def add_models(add: Adder) -> None:
+def add_models(add: Adder, what: str = _MODELS) -> None:
     add("-C", dest="configs", metavar="CONFIG", help="HTK configuration file", **MANY)
-    add("-H", dest="mmfs", metavar="MMF", help="model file (default: train a mixture)", **MANY)
+    add("-H", dest="mmfs", metavar="MMF", help=what, **MANY)
 
 
 def add_mixture(add: Adder) -> None:
@@ -46,17 +47,26 @@ def add_mixture(add: Adder) -> None:
     add("--save-model", metavar="MMF", help="save that mixture, for later use with -H")
 
 
-def add_inputs(add: Adder) -> None:
+def add_speech(add: Adder, models: str = _MODELS) -> None:
     add("-S", dest="scripts", metavar="LIST", help="script, Kaldi directory or RTTM file", **MANY)
-    add_models(add)
+    add("--recording", dest="recordings", metavar="FILE", help="one that an RTTM names", **MANY)
+    add_models(add, models)
+    add("--hmm-list", metavar="LIST", help="default: every model under its own name")
+    add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
+
+
+def add_inputs(add: Adder) -> None:
+    add_speech(add)
     add("-I", dest="mlfs", metavar="MLF", help="transcripts (default: do without)", **MANY)
     add("-L", dest="label_folder", metavar="DIR", help="folder of label files")
-    add("--hmm-list", metavar="LIST", help="default: every model under its own name")
     add("--dict", dest="dictionary", metavar="FILE", help="if the transcripts are words")
     add("--boundary", metavar="WORD", help="goes at each end (default: a word pronounced sil)")
-    add("--recording", dest="recordings", metavar="FILE", help="one that an RTTM names", **MANY)
     add("-t", dest="beam", type=amount, help="leave out what does not fit within this beam")
-    add("-J", dest="search", metavar="DIR", help="folder of classes, trees and transforms", **MANY)
+
+
+def add_input_transforms(add: Adder) -> None:
+    add("-a", dest="input_extension", metavar="EXT", help="align under the transform SPEAKER.EXT")
+    add("--mask", help="finds SPEAKER in a file name, as HERest's -h does")
 
 
 def add_data(parser: ArgumentParser) -> None:
@@ -70,8 +80,7 @@ def add_data(parser: ArgumentParser) -> None:
     add("--classes", dest="base_classes", metavar="NAME", help="base classes: a transform for each")
     add("--regtree", dest="tree", metavar="NAME", help="a regression tree")
     add("--threshold", type=amount, help="frames for a transform (1000 with classes, or else 0)")
-    add("-a", dest="input_extension", metavar="EXT", help="align under the transform SPEAKER.EXT")
-    add("--mask", help="finds SPEAKER in a file name, as HERest's -h does")
+    add_input_transforms(add)
     add_backend(parser)
 
 

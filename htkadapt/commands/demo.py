@@ -1,12 +1,13 @@
-"""Run track on a small show of synthetic speech, which comes with its models."""
+"""Run recognise on a small show of synthetic speech, which comes with its models."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from htkadapt.commands.arguments import add_backend
-from htkadapt.commands.track import track_data
+from htkadapt.commands.recognise import recognise_data
 from htkadapt.commands.values import given
 from tracking.data import Data
+from tracking.recognition import LoopOptions
 
 SHOW = Path(__file__).parent.parent / "demo"
 
@@ -20,6 +21,13 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     print("A synthetic show: five espeak-ng voices, with models trained on other voices.")
-    files = (SHOW / name for name in ("show.scp", "plp.cfg", "models.mmf", "phones.mlf"))
-    where = given(options, "backend", "device", "scheduler")
-    track_data(Data(*files, folder=str(SHOW), **where), options.output)  # type: ignore[misc, arg-type]
+    data = Data(
+        SHOW / "show.scp",
+        SHOW / "plp.cfg",
+        SHOW / "models.mmf",
+        dictionary=str(SHOW / "show.dict"),
+        folder=str(SHOW),
+        **given(options, "backend", "device", "scheduler"),
+    )
+    language_model, reference = str(SHOW / "show.arpa"), str(SHOW / "show.stm")
+    recognise_data(data, language_model, options.output, LoopOptions(), reference)

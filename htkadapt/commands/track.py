@@ -1,15 +1,12 @@
 """Cluster the segments, and write each cluster's transform, who speaks when, and a report."""
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from htkadapt.commands.arguments import add_clustering, add_data, add_output, data_of, limits_of
 from htkadapt.commands.values import amount, given
 from htkadapt.progress import progress
 from htkio import HTKError
 from mllr.priors import PRIOR_FRAMES
-from tracking.clustering.limits import Limits
-from tracking.data import Data
 from tracking.papers.recipes import Recipe
 from tracking.reports.folders import check_tracking_folder, save_tracking
 from tracking.speakers.joining import SAME_SPEAKER
@@ -35,10 +32,7 @@ def run(options: Namespace) -> None:
         raise HTKError(5020, "give either --goal or --method")
     how = given(options, "goal", "reassign", "prior_frames", "same_speaker")
     recipe = Recipe(**settings) if settings else None
-    track_data(data_of(options), options.output, limits_of(options), recipe=recipe, **how)
-
-
-def track_data(data: Data, folder: str, limits: Limits = Limits(), **how: Any) -> None:
+    data, folder, limits = data_of(options), options.output, limits_of(options)
     limits.counts(len(data.segments))
     check_tracking_folder(folder, data)
     with progress("aligning", len(data.segments)) as advance:
@@ -46,7 +40,7 @@ def track_data(data: Data, folder: str, limits: Limits = Limits(), **how: Any) -
     merit = evidence.merit
     merit.warn_of_identities()
     with progress("clustering, step") as advance:
-        result = track(evidence, limits, on_progress=advance, **how)
+        result = track(evidence, limits, recipe=recipe, on_progress=advance, **how)
     summary = save_tracking(folder, evidence, result, data.title, data.files)
     print("{segments} segments, {frames} frames, {clusters} clusters".format_map(summary))
     print(

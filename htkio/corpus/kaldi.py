@@ -21,9 +21,14 @@ def _rows(path: str, least: int) -> Iterator[tuple[str, str, str]]:
         yield where, key, line.removeprefix(key).lstrip()
 
 
+def read_keyed(path: str) -> dict[str, str]:
+    """A file such as `text`: the rest of each line, by its first word."""
+    return {key: rest for _, key, rest in _rows(path, 1)}
+
+
 def _optional(folder: str, name: str) -> dict[str, str]:
     path = os.path.join(folder, name)
-    return {key: rest for _, key, rest in _rows(path, 1)} if os.path.exists(path) else {}
+    return read_keyed(path) if os.path.exists(path) else {}
 
 
 def read_kaldi_directory(folder: str, reader: Reader) -> Iterator[Segment]:

@@ -1,4 +1,4 @@
-"""RTTM files of who speaks when, and UEM files of what to score."""
+"""NIST's files: RTTM of who speaks when, UEM of what to score, and STM of what was said."""
 
 import math
 import re
@@ -13,6 +13,7 @@ from htkio.files import StrPath, read_fields
 _CHANNEL = re.compile(r"\d+|[A-Za-z]|<?NA>?", re.IGNORECASE)
 _CONFIDENCE = re.compile(r"<?NA>?|[-+]?\d*\.\d+(e[-+]?\d+)?", re.IGNORECASE)
 _BAD_FILE = 5050
+_UNSCORED = "IGNORE_TIME_SEGMENT_IN_SCORING"
 
 
 def rttm_name(name: str) -> str:
@@ -99,3 +100,24 @@ def read_uem(path: StrPath) -> list[Segment]:
             raise HTKError(_BAD_FILE, f"{where}: the region ends before it starts")
         regions.append(Segment(fields[0], start, end, channel=_channel(fields[1])))
     return regions
+
+
+def read_stm(path: StrPath) -> list[Segment]:
+    """The file's turns, with their words. Those of a turn that is not to be scored are None."""
+    turns = []
+    for where, _, fields in read_fields(path, (";",)):
+        if len(fields) < 5:
+            wanted = "a recording, a channel, a speaker, a start and an end"
+            raise HTKError(_BAD_FILE, f"{where}: expected {wanted}")
+        recording, channel, speaker, _, _, *words = fields
+        start, end = _seconds(where, *fields[3:5])
+        if end < start:
+            raise HTKError(_BAD_FILE, f"{where}: the turn ends before it starts")
+        if words and words[0].startswith("<") and words[0].endswith(">"):
+            del words[0]  # the turn's categories
+        if "{" in words:
+            raise HTKError(_BAD_FILE, f"{where}: alternatives in braces are not supported")
+        is_scored = _UNSCORED not in map(str.upper, words)
+        turn = Segment(recording, start, end, speaker, _channel(channel))
+        turns.append(turn._replace(words=words if is_scored else None))
+    return turns

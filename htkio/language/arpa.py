@@ -47,7 +47,7 @@ def _lines(path: StrPath) -> Iterator[tuple[int, list[bytes]]]:
     data = read_bytes(path, 8110)
     file = io.BytesIO(data.removeprefix(b"\xef\xbb\xbf"))
     try:
-        source = io.BufferedReader(gzip.GzipFile(fileobj=file)) if data[:2] == b"\x1f\x8b" else file  # type: ignore[type-var]
+        source = io.BufferedReader(gzip.GzipFile(fileobj=file)) if data[:2] == b"\x1f\x8b" else file
         yield from ((at, fields) for at, fields in enumerate(map(bytes.split, source), 1) if fields)
     except (OSError, EOFError, zlib.error) as problem:
         raise HTKError(8110, f"cannot unpack {path}: {problem}") from None

@@ -11,7 +11,8 @@ from htkio.strings import split_words
 
 NULL_WORD = "!NULL"
 
-_FIELD = re.compile(r"""([^\s=]+)=("(?:[^"\\]|\\.)*"(?!\S)|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.)*)|\S+""", re.A)  # fmt: skip
+_VALUE = r""""(?:[^"\\]|\\.)*"(?!\S)|'(?:[^'\\]|\\.)*'(?!\S)|(?:[^\s\\]|\\.)*"""
+_FIELD = re.compile(rf"([^\s=]+)=({_VALUE})|\S+", re.A)
 _SHORT_NAMES = {"NODES": "N", "LINKS": "L", "WORD": "W", "START": "S", "END": "E", "language": "l"}
 _BAD_NETWORK = 8250
 

@@ -6,21 +6,26 @@ from htkio.frontend.sounds import SECOND
 from htkio.transcripts.labels import Label
 
 
-def _timed(labels: Sequence[Label]) -> Iterator[tuple[float, float, str]]:
+def _timed(labels: Sequence[Label]) -> Iterator[tuple[float, float, Label]]:
     """Neither format has a place for a label that takes no time."""
-    for name, start, end, *_ in labels:
-        if start is not None and end is not None and end > start:
-            yield start / SECOND, end / SECOND, name
+    for label in labels:
+        if label.start is not None and label.end is not None and label.end > label.start:
+            yield label.start / SECOND, label.end / SECOND, label
 
 
-def format_ctm(recording: str, labels: Sequence[Label], channel: int = 1) -> str:
-    """White space, which CTM cannot hold in a name, becomes an underscore."""
-    source = f"{'_'.join(recording.split())} {channel}"
-    return "".join(
-        f"{source} {start:.3f} {end - start:.3f} {'_'.join(name.split())}\n"
-        for start, end, name in _timed(labels)
-        if name
-    )
+def format_ctm(
+    recording: str, labels: Sequence[Label], channel: int | str = 1, confidences: bool = False
+) -> str:
+    """White space, which CTM cannot hold in a name, becomes an underscore.
+
+    With `confidences`, that is what the labels' scores are.
+    """
+    source, lines = f"{'_'.join(recording.split())} {channel}", []
+    for start, end, label in _timed(labels):
+        if word := "_".join(label.name.split()):
+            confidence = f" {label.score:.3f}" if confidences else ""
+            lines.append(f"{source} {start:.3f} {end - start:.3f} {word}{confidence}\n")
+    return "".join(lines)
 
 
 def sort_ctm(text: str) -> str:
@@ -48,12 +53,12 @@ def format_textgrid(tiers: Mapping[str, Sequence[Label]]) -> str:
             f"intervals: size = {len(tier)}",
         )
         lines += (" " * 8 + line for line in heading)
-        for at, (start, end, text) in enumerate(tier, 1):
+        for at, (start, end, label) in enumerate(tier, 1):
             lines.append(f"        intervals [{at}]:")
             fields = (
                 f"xmin = {start}",
                 f"xmax = {end}",
-                'text = "{}"'.format(text.replace('"', '""')),
+                'text = "{}"'.format(label.name.replace('"', '""')),
             )
             lines += (" " * 12 + field for field in fields)
     return "\n".join([*lines, ""])

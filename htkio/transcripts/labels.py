@@ -201,12 +201,16 @@ class LabelStore:
         name = apply_mask(self.mask, data_file) if self.mask else data_file
         return rename(name, self.folder, self.extension)
 
-    def find(self, data_file: str) -> Entry:
+    def look_for(self, data_file: str) -> Entry | None:
         name = self.label_path(data_file)
         entry = self._look_up(name)
         if entry is None and self.fallback:
-            entry = self._look_up(rename(name, extension=self.fallback))
-        if entry is None:
+            return self._look_up(rename(name, extension=self.fallback))
+        return entry
+
+    def find(self, data_file: str) -> Entry:
+        if (entry := self.look_for(data_file)) is None:
+            name = self.label_path(data_file)
             searched = "".join(f"in {path} or " for path in self.mlfs)
             raise HTKError(6510, f"no labels for {data_file}: {name} is not {searched}on disk")
         return entry

@@ -30,6 +30,10 @@ class Limits(NamedTuple):
             raise HTKError(5020, "give either -n, or --min-clusters and --max-clusters")
         return cls(count or fewest or 1, count or most, min_speech)
 
+    def within(self, segments: int) -> "Limits":
+        """Asking for no more clusters than there are segments."""
+        return self._replace(fewest=min(self.fewest, segments))
+
     def counts(self, segments: int) -> range:
         if not 1 <= self.fewest <= segments:
             raise HTKError(5020, f"cannot make {self.fewest} clusters from {segments} segments")

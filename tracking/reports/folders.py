@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from htkio.corpus.rttm import format_rttm
@@ -18,23 +18,28 @@ from tracking.reports.page import tracking_report
 from tracking.tracker import Tracking
 
 _EXTENSIONS = {"CMLLR": "cmllr", "MLLRMEAN": "mllr", "MLLRCOV": "cov"}
-_TRANSFORMS, _MIXTURE = r"c\d{3,}\.(c?mllr|cov)", "mixture.mmf"
-_TRACKING = "clusters.tsv", "clusters.scp", "clusters.rttm", "report.html", "summary.json"
+TRANSFORMS = r"c\d{3,}\.(c?mllr|cov)"
+CLUSTER_FILES = "clusters.tsv", "clusters.scp", "clusters.rttm"
+REPORT, SUMMARY, _MIXTURE = "report.html", "summary.json", "mixture.mmf"
 
 
 def check_tracking_folder(folder: str, data: Data) -> None:
     """Fail before the work is done if `save_tracking` would, or would replace an input."""
-    paths = in_folder(folder, _TRACKING) + matching(folder, _TRANSFORMS)
+    paths = in_folder(folder, [*CLUSTER_FILES, REPORT, SUMMARY]) + matching(folder, TRANSFORMS)
     mixture = os.path.join(folder, _MIXTURE)
     if data.trains_mixture and os.path.realpath(mixture) != os.path.realpath(data.save_model or ""):
         paths.append(mixture)
     data.check_outputs(*paths)
 
 
+def _transform_names(evidence: Evidence, result: Tracking) -> list[str]:
+    extension = _EXTENSIONS[evidence.main.statistics.layout.kind]
+    return [f"{name}.{extension}" for name in result.transforms]
+
+
 def summarise(evidence: Evidence, result: Tracking) -> dict[str, Any]:
     """The figures of `summary.json`."""
     merit, frames = evidence.merit, int(evidence.main.frames.sum())
-    extension = _EXTENSIONS[evidence.main.statistics.layout.kind]
     return {
         "fom": result.fom,
         "lower": merit.lower,
@@ -45,8 +50,32 @@ def summarise(evidence: Evidence, result: Tracking) -> dict[str, Any]:
         "frames": frames,
         "held_out_gain": result.gains.sum() / frames,
         "iterations": result.history,
-        "transforms": [f"{name}.{extension}" for name in result.transforms],
+        "transforms": _transform_names(evidence, result),
     }
+
+
+def cluster_files(evidence: Evidence, result: Tracking) -> dict[str, Content]:
+    """The transforms, and the tables of which segments they are for."""
+    turns = result.labelled(evidence.segments)
+    records = zip(_transform_names(evidence, result), result.transforms.values(), strict=True)
+    files: dict[str, Content] = {name: format_records({name: own}) for name, own in records}
+    listed = sorted((turn for turn in turns if turn.source), key=lambda turn: turn.speaker)
+    texts = (
+        format_table((turn.name, turn.speaker) for turn in turns),
+        format_script(
+            own.entry._replace(logical=f"{own.speaker}/{own.entry.logical}") for own in listed
+        ),
+        format_rttm(turns),
+    )
+    files.update(zip(CLUSTER_FILES, texts, strict=True))
+    return files
+
+
+def remove_stale(paths: Iterable[str], written: Container[str], inputs: Sequence[str]) -> None:
+    """Those that only an earlier run wrote, which would pass for this one's."""
+    for path in paths:
+        if os.path.basename(path) not in written and is_ours(path) and not is_among(path, inputs):
+            os.unlink(path)
 
 
 def save_tracking(
@@ -60,24 +89,11 @@ def save_tracking(
 
     An earlier run's transforms and mixture are removed, unless they are among the `inputs`.
     """
-    summary, turns = summarise(evidence, result), result.labelled(evidence.segments)
-    records = zip(summary["transforms"], result.transforms.values(), strict=True)
-    files: dict[str, Content] = {name: format_records({name: own}) for name, own in records}
+    summary, files = summarise(evidence, result), cluster_files(evidence, result)
     if evidence.mixture:
         files[_MIXTURE] = format_models(evidence.mixture)
-    listed = sorted((turn for turn in turns if turn.source), key=lambda turn: turn.speaker)
-    texts = (
-        format_table((turn.name, turn.speaker) for turn in turns),
-        format_script(
-            own.entry._replace(logical=f"{own.speaker}/{own.entry.logical}") for own in listed
-        ),
-        format_rttm(turns),
-        tracking_report(title, evidence, result),
-        json.dumps(summary, indent=2) + "\n",
-    )
-    files.update(zip(_TRACKING, texts, strict=True))
+    files[REPORT] = tracking_report(title, evidence, result)
+    files[SUMMARY] = json.dumps(summary, indent=2) + "\n"
     save_files(files, folder)
-    for path in matching(folder, f"{_TRANSFORMS}|{re.escape(_MIXTURE)}"):
-        if os.path.basename(path) not in files and is_ours(path) and not is_among(path, inputs):
-            os.unlink(path)
+    remove_stale(matching(folder, f"{TRANSFORMS}|{re.escape(_MIXTURE)}"), files, inputs)
     return summary
