@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +20,12 @@ from tracking.clustering.trees import Tree, enforce_occupancy
 from tracking.evidence.merit import Labels, cluster_names, membership, number_clusters
 from tracking.evidence.records import Evidence
 from tracking.evidence.supervectors import supervectors
-from tracking.papers.recipes import Recipe
 from tracking.papers.representations import Sources
 from tracking.speakers.joining import COARSE_EXCESS, SAME_SPEAKER, join_speakers
 from tracking.speakers.similarity import Similarity, voice_similarity
+
+if TYPE_CHECKING:  # it brings SciPy's clustering, which is slow to load
+    from tracking.papers.recipes import Recipe
 
 GOALS = "adaptation", "speakers"
 
@@ -96,7 +99,7 @@ def track(
     limits: Limits | int = Limits(),
     goal: str | None = None,
     *,
-    recipe: Recipe | None = None,
+    recipe: "Recipe | None" = None,
     reassign: bool = True,
     prior_frames: float = PRIOR_FRAMES,
     same_speaker: float = SAME_SPEAKER,

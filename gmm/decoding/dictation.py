@@ -7,7 +7,7 @@ import os
 import sys
 import zipfile
 import zlib
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, get_origin, get_type_hints
@@ -26,6 +26,7 @@ from htkio.errors import warn
 from htkio.files import StrPath, encode, read_bytes
 from htkio.language.arpa import SENTENCE_END, SENTENCE_START
 
+_SAMPLE = 200
 _SOURCES = "gmm/decoding", "gmm/viterbi", "htkio/language", "htkio/transcripts"
 
 
@@ -37,7 +38,7 @@ def dictation_lexicon(
     """A lexicon for `ngram_task`, with contexts across words if the models need them.
 
     `<s>` and `</s>` are silence, unless the dictionary has them. Any word may end in `sp` or in
-    silence, unless the dictionary's words already can, or ADDSILPHONES says otherwise.
+    silence, unless most of the dictionary's words already can, or ADDSILPHONES says otherwise.
     """
     logical = model.source.logical
     silence = tuple(name for name in SILENCES if name in logical)[:1]
@@ -47,7 +48,11 @@ def dictation_lexicon(
         ]
         for mark in (SENTENCE_START, SENTENCE_END)
     }
-    endings = {own.phones[1:][-1:] for variants in dictionary.values() for own in variants}
+    sample = list(dictionary)[:: len(dictionary) // _SAMPLE + 1]  # entries are parsed on demand
+    uses = Counter(
+        last for word in sample for last in {p.phones[1:][-1:] for p in dictionary[word]}
+    )
+    endings = {last for last, count in uses.items() if 2 * count > len(sample)}
     pauses = [*["sp"] * ("sp" in logical), *silence]
     if logical.get("sp") not in tee_scores(model.topology) and ("sp",) not in endings:
         pauses.append("+")  # no pause at all

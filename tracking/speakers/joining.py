@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from htkio import HTKError
 from tracking.clustering.limits import nearest_count
 from tracking.evidence.merit import Labels, number_clusters
-from tracking.papers.schemes import neighbours
 
 SAME_SPEAKER = 0.5
 """The least mean similarity between two groups of clusters that are taken for one speaker."""
@@ -21,6 +20,8 @@ def join_speakers(
     threshold: float = SAME_SPEAKER,
 ) -> Labels:
     """Join clusters by group average of their [cluster, cluster] similarities, down to a threshold."""
+    from tracking.papers.schemes import neighbours  # SciPy's clustering is slow to load
+
     if similarities.shape != (labels.max() + 1,) * 2:
         raise HTKError(
             5020,
