@@ -68,6 +68,36 @@ def random_toy(rng, widths=(3,), full=False, most_states=3, most_components=5):
     return Toy(transitions, states, widths)
 
 
+class Viterbi:
+    """Best scores through strings of a toy's HMMs, each taken in turn over all the frames."""
+
+    def __init__(self, toy, features):
+        columns = np.split(features.astype(float), np.cumsum(toy.widths)[:-1], axis=1)
+
+        def output(streams):
+            return sum(
+                logsumexp([np.log(w) + multivariate_normal(m, c).logpdf(x) for w, m, c in own], 0)
+                for own, x in zip(streams, columns, strict=True)
+            )
+
+        self.outputs = {name: np.array(list(map(output, own))) for name, own in toy.states.items()}
+        with np.errstate(divide="ignore"):
+            self.logs = {name: np.log(matrix) for name, matrix in toy.transitions.items()}
+        self.start = np.append(0, np.full(len(features), -np.inf))
+
+    def through(self, phones, arriving):
+        """[frame + 1]: the best score of leaving the last at each time, given that of arriving."""
+        for name in phones:
+            outputs = self.outputs[name]
+            inside, leaving = np.full(len(outputs), -np.inf), []
+            for t, entry in enumerate(arriving):
+                paths = (np.append(entry, inside)[:, None] + self.logs[name][:-1, 1:]).max(axis=0)
+                leaving.append(paths[-1])
+                inside = paths[:-1] + outputs[:, min(t, len(arriving) - 2)]
+            arriving = np.array(leaving)
+        return arriving
+
+
 def _unrolled(toy, labels):
     """Nodes as (label position, state), and the probabilities of entering, moving and leaving."""
     nodes = [

@@ -45,6 +45,12 @@ def test_herest_gives_the_same_files(cli, address, show, monkeypatch):
     np.testing.assert_allclose(alone.transitions[0], spread.transitions[0], atol=1e-6)
 
 
+def test_recognise_gives_the_same_words(cli, address, show):
+    line = "recognise -S show.scp -C plp.cfg -H models.mmf --dict show.dict --lm show.arpa -o"
+    assert cli(f"{line} alone").status == cli(f"{line} spread --scheduler {address}").status == 0
+    assert Path("alone/words.mlf").read_text() == Path("spread/words.mlf").read_text()
+
+
 def test_workers_may_use_pytorch_and_their_errors_come_back(cli, address, show):
     line = "fom -S show.scp -C plp.cfg -H models.mmf -I phones.mlf --json"
     spread = json.loads(cli(f"{line} --scheduler {address} --backend torch").out)

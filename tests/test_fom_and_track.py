@@ -79,7 +79,7 @@ def test_htk_loads_the_transforms_and_gains_by_them(cli, htk, show):
 
 def test_demo(cli, tmp_path):
     done = cli("demo -o", tmp_path)
-    assert done.status == 0 and "synthetic" in done.out
+    assert done.status == 0 and "synthetic" in done.out and done.out.count("% word errors") > 1
     assert json.loads((tmp_path / "summary.json").read_text())["share"] > 0.8
 
 

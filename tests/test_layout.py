@@ -12,7 +12,8 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ["htkio", "gmm", "mllr", "tracking", "htkadapt"]
-PUBLIC = [*LAYERS[:-1], "gmm.training", "gmm.viterbi", "tracking.diarization"]
+PUBLIC = [*LAYERS[:-1], "gmm.training", "gmm.viterbi", "gmm.decoding"]
+PUBLIC += "tracking.diarization", "tracking.recognition"
 
 
 def imports():

@@ -7,41 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.special import logsumexp
-from scipy.stats import multivariate_normal
 
 import gmm
 import htkio
 from gmm.viterbi import Expansion, Lexicon, WordAligner
 from htkio.transcripts.dictionaries import Dictionary, Pronunciation
-from tests.oracles import random_toy
+from tests.oracles import Viterbi, random_toy
 
 HVITE = "HVite -T 1 -C plp.cfg -S show.scp -a -I words.mlf -H models.mmf"
 
 
 def best_score(toy, phones, features):
-    """Viterbi over one string of HMMs, each taken in turn over all the frames."""
-    arriving = np.append(0, np.full(len(features), -np.inf))
-    for name in phones:
-        with np.errstate(divide="ignore"):
-            logs = np.log(toy.transitions[name])
-        outputs = [
-            logsumexp(
-                [
-                    np.log(w) + multivariate_normal(m, np.diag(v)).logpdf(features)
-                    for w, m, v in mixture
-                ],
-                axis=0,
-            )
-            for [mixture] in toy.states[name]
-        ]
-        inside, leaving = np.full(len(outputs), -np.inf), []
-        for t, entry in enumerate(arriving):
-            paths = (np.append(entry, inside)[:, None] + logs[:-1, 1:]).max(axis=0)
-            leaving.append(paths[-1])
-            inside = paths[:-1] + np.array(outputs)[:, min(t, len(features) - 1)]
-        arriving = np.array(leaving)
-    return arriving[-1]
+    viterbi = Viterbi(toy, features)
+    return viterbi.through(phones, viterbi.start)[-1]
 
 
 @pytest.mark.filterwarnings("ignore::htkio.HTKWarning")
@@ -160,7 +138,6 @@ def test_failures_are_named(cli, words):
     htkio.write_script("show.scp", [words[0]._replace(frames=(0, 9)), words[1]])
     done = cli(f"{HVITE} -i a.mlf dict phones")
     assert done.status == 0 and words[0].logical in done.err and len(htkio.read_mlf("a.mlf")) == 1
-    assert "-w: recognition is not supported" in cli(f"{HVITE} -w net dict phones").err
     assert "not in the dictionary: NO" in cli(f"{HVITE} -b NO dict phones").err
     Path("dict").write_text("NO zz\n" + Path("dict").read_text())
     assert "no zz, which the phone zz of NO needs (line 1" in cli(f"{HVITE} -b NO dict phones").err

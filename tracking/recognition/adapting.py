@@ -58,18 +58,18 @@ class Cascade:
         self,
         speech: Sequence[Utterance],
         settings: TransformOptions | TransformSettings,
-        inputs: ByCluster,
+        inputs: ByCluster | None,
         parents: ByCluster | None = None,
     ) -> ByCluster:
-        over = Transforms(parents) if parents else None
-        options = PassOptions(PRUNING, Transforms(inputs), over, backend=self.backend)
+        under, over = (Transforms(own) if own else None for own in (inputs, parents))
+        options = PassOptions(PRUNING, under, over, backend=self.backend)
         in_turn = sorted(speech, key=lambda utterance: utterance.segment.speaker)
         with warnings.catch_warnings(action="ignore", category=HTKWarning):  # of small clusters
             found = adapt_speakers(self.adapter, in_turn, settings, options)
         return {cluster: own.record for cluster, own in found.items()}
 
-    def of_features(self, speech: Sequence[Utterance], rough: ByCluster) -> ByCluster:
-        """The first stage, for the speakers of the utterances, aligned under `rough` transforms."""
+    def of_features(self, speech: Sequence[Utterance], rough: ByCluster | None = None) -> ByCluster:
+        """The first stage, for the speakers of the utterances, aligned under any `rough` transforms."""
         return self._estimate(speech, TransformOptions("CMLLR"), rough)
 
     def of_models(self, speech: Sequence[Utterance], of_features: ByCluster) -> ByCluster:
