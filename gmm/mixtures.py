@@ -12,6 +12,7 @@ from gmm.runtime.arrays import starts_of
 from gmm.training import Rules, accumulate, update
 from gmm.utterances import Utterance
 from htkio import HTKError, Kind, ModelSet
+from htkio.features.blanks import without_blanks
 from htkio.models.building import build_models
 from htkio.models.sets import MIN_WEIGHT, Hmm, Macro, Mixtures, State
 
@@ -53,11 +54,11 @@ def as_mixture(model: AcousticModel) -> AcousticModel:
 
 
 def sample_frames(features: Iterable[NDArray[np.floating]]) -> NDArray[np.float32]:
-    """[frame, coefficient], evenly from all of these, with bounded memory."""
+    """[frame, coefficient], evenly from all of these but digital silence, with bounded memory."""
     kept: list[NDArray[np.float32]] = []
     step, count = 1, 0
     for values in features:
-        kept.append(values[::step].astype(np.float32))
+        kept.append(without_blanks(values)[::step].astype(np.float32))
         count += len(kept[-1])
         while count > _MOST_FRAMES:
             kept, step = [np.concatenate(kept)[::2]], 2 * step
@@ -125,7 +126,7 @@ def adapt_means(
 ) -> AcousticModel:
     """From a mixture, an HMM for each speaker's frames with MAP estimates of its means and weights."""
     rules = Rules("mw", 0, min_weight=2 * MIN_WEIGHT, prior_frames=prior_frames)
-    adapted = [_em_pass(model, frames, rules, backend) for frames in speakers]
+    adapted = [_em_pass(model, without_blanks(own), rules, backend) for own in speakers]
     means = np.array([own.means for own in adapted])[:, None]
     weights = np.array([own.mixtures.weight for own in adapted])[:, None]
     names = list(map(str, range(len(adapted))))

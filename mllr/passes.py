@@ -14,6 +14,7 @@ from gmm.runtime.arrays import Array, namespace
 from gmm.utterances import Batch
 from htkio import AdaptationTransform, HTKError, Segment
 from htkio.corpus.segments import USUAL_PERIOD
+from htkio.features.blanks import blank_frames
 from htkio.reprs import brief
 from mllr.classes import Classes
 from mllr.collecting import Collector
@@ -96,16 +97,18 @@ def gather(
 ) -> tuple[list[SegmentStatistics], list[Any]]:
     """Align the utterances once, for several kinds of statistics. `halves` applies to the first.
 
-    Also returns what `extra` makes of each batch, with any utterances that are left out.
+    Digital silence is aligned, but adds nothing. Also returns what `extra` makes of each batch,
+    with any utterances that are left out.
     """
 
     def reduce(work: Work, batch: Batch, alignment: Alignment) -> tuple[list[Statistics], Any]:
         collectors[0].space.require_same_mixtures(work.model)
-        sums = [collector.collect(batch, alignment.posteriors) for collector in collectors]
+        posteriors = alignment.posteriors
+        if (is_blank := np.concatenate(list(map(blank_frames, batch.features())))).any():
+            posteriors = posteriors.weighted(~is_blank)
+        sums = [collector.collect(batch, posteriors) for collector in collectors]
         if halves:
-            sums.append(
-                collectors[0].collect(batch, alignment.posteriors.second_halves(batch.starts))
-            )
+            sums.append(collectors[0].collect(batch, posteriors.second_halves(batch.starts)))
         return sums, extra(batch)
 
     outcomes: list[Outcome] = []

@@ -88,8 +88,7 @@ def _collect_runs(work: Work, batch: Batch, alignment: Alignment) -> list[Run]:
     runs = [(speaker, len(list(run))) for speaker, run in groupby(speakers)]
     posteriors = alignment.posteriors
     if any(utterance.weights is not None for utterance in work.utterances):
-        weights = as_array_like(posteriors.weight, _frame_weights(work.utterances, batch))
-        posteriors = posteriors._replace(weight=posteriors.weight * weights[posteriors.frame])
+        posteriors = posteriors.weighted(_frame_weights(work.utterances, batch))
     statistics = work.context.collect(batch, posteriors, starts_of([size for _, size in runs]))
     return [Run(speaker, size, statistics[at]) for at, (speaker, size) in enumerate(runs)]
 

@@ -17,6 +17,8 @@ from htkadapt.commands.demo import SHOW
 from htkadapt.main import main
 from htkio.corpus.segments import Segment
 
+os.environ["HTKADAPT_MODELS"] = "none"  # the tests of the networks say where to find them
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 TURNS = [

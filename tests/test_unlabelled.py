@@ -94,10 +94,11 @@ def test_diarize_features(cli, show):
 @pytest.mark.parametrize(
     "samples", [np.zeros(80_000), np.zeros(10), np.random.default_rng(0).normal(0, 0.1, 80_000)]
 )
-def test_silence_and_noise_are_refused(cli, tmp_path, samples):
-    soundfile.write(tmp_path / "x.wav", samples, 16000)
+def test_silence_and_noise_give_an_empty_answer(cli, tmp_path, samples):
+    soundfile.write(tmp_path / "x.wav", np.append(samples, np.zeros(400)), 16000)
     done = cli("diarize", tmp_path / "x.wav", "-o", tmp_path / "out")
-    assert done.status == 1 and "no speech" in done.err and not (tmp_path / "out").exists()
+    assert done.status == 0 and "no speech in x" in done.err
+    assert (tmp_path / "out" / "x.rttm").read_text() == ""
 
 
 def test_kaldi_directories_and_rttm_files_are_lists(cli, talk):

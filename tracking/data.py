@@ -28,10 +28,12 @@ from tracking.evidence.archive import load_evidence
 from tracking.evidence.merit import Merit
 from tracking.evidence.observing import observe
 from tracking.evidence.records import Evidence
+from tracking.neural.networks import Networks
+from tracking.speakers.known import find_samples
 
 Result = TypeVar("Result")
 Progress = Callable[[int], None]
-_PATH_LISTS = "scripts", "configs", "mmfs", "mlfs", "stats", "recordings", "search"
+_PATH_LISTS = "scripts", "configs", "mmfs", "mlfs", "stats", "recordings", "search", "known"
 
 
 @brief
@@ -69,6 +71,11 @@ class Data:
     backend: str | None = None
     device: str | None = None
     scheduler: str | None = None
+    known: Any = ()
+    """Samples of people to be named: each is NAME=FILE, or a folder of files named after them."""
+    embedding: str | None = None
+    models: str | None = None
+    """These two choose the networks for audio, as in `Networks`."""
 
     def __post_init__(self) -> None:
         for name in _PATH_LISTS:
@@ -103,11 +110,21 @@ class Data:
         found = [path for name in _PATH_LISTS for path in getattr(self, name)]
         for folder in filter(os.path.isdir, [*self.search, "."] if self.input_extension else ()):
             found += matching(folder, rf".*\.{re.escape(self.input_extension or '')}")
+        found += [path for own in self.samples.values() for path in own]
         return [*found, *filter(None, [self.hmm_list, self.dictionary])]
 
     def check_outputs(self, *paths: str | None, inputs: Sequence[str] = ()) -> None:
         """Fail now if these files, or `save_model`, could not be written, or would replace anything."""
         check_outputs([*paths, self.save_model], [*self.files, *inputs])
+
+    @cached_property
+    def samples(self) -> dict[str, list[str]]:
+        """Each known person's files."""
+        return find_samples(self.known)
+
+    @cached_property
+    def networks(self) -> Networks:
+        return Networks(self.embedding, self.models)
 
     @cached_property
     def config(self) -> Config:

@@ -52,6 +52,11 @@ class Posteriors(NamedTuple):
     component: Array
     weight: Array
 
+    def weighted(self, weights: NDArray[Any]) -> "Posteriors":
+        """With each frame counting for its share of [frame] weights."""
+        shares = as_array_like(self.weight, weights.astype(np.float32))
+        return self._replace(weight=self.weight * shares[self.frame])
+
     def second_halves(self, frame_starts: NDArray[np.int32]) -> "Posteriors":
         """Only the entries that lie in the second half of their utterance."""
         frames, middles = np.diff(frame_starts), (frame_starts[:-1] + frame_starts[1:]) // 2

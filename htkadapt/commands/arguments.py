@@ -11,6 +11,7 @@ from mllr import TransformOptions
 from tracking.clustering.limits import Limits
 from tracking.data import Data
 from tracking.papers.names import CRITERIA, METHODS, REPRESENTATIONS, SYMMETRISATIONS
+from tracking.speakers.joining import SAME_SPEAKER
 
 MANY: dict[str, Any] = {"action": "append"}
 Adder = Callable[..., object]
@@ -100,6 +101,14 @@ def add_counts(add: Adder) -> None:
     add("--min-clusters", dest="fewest", metavar="K", type=positive, help="if that is not given")
     add("--max-clusters", dest="most", metavar="K", type=positive, help="likewise")
     add("--min-speech", metavar="SECONDS", type=amount, help="in each cluster")
+
+
+def add_voices(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("speakers").add_argument
+    add("--known", metavar="NAME=FILE", help="a sample of someone to name, or a folder", **MANY)
+    add("--embedding", metavar="MODEL", help="resemblyzer (the default), none, or an ONNX model")
+    add("--models", metavar="DIR", help="holds the networks, or none (default: download them)")
+    add("--same-speaker", type=amount, help=f"to 1; higher gives more speakers ({SAME_SPEAKER})")
 
 
 def limits_of(options: Namespace) -> Limits:

@@ -8,15 +8,15 @@ from htkadapt.commands.arguments import (
     add_mixture,
     add_models,
     add_output,
+    add_voices,
     data_of,
     limits_of,
 )
-from htkadapt.commands.values import amount, given
+from htkadapt.commands.values import given
 from htkadapt.progress import progress
 from htkio.files import stem
 from htkio.outputs import in_folder
 from tracking.diarization.files import diarization_files, diarize_data, save_diarization
-from tracking.speakers.joining import SAME_SPEAKER
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     add_models(add)
     add_mixture(add)
     add_counts(add)
-    add("--same-speaker", type=amount, help=f"to 1; higher gives more speakers ({SAME_SPEAKER})")
+    add_voices(parser)
     add_backend(parser)
 
 
@@ -39,6 +39,8 @@ def run(options: Namespace) -> None:
         found = diarize_data(data, limits_of(options), on_progress=advance, **how)
     save_diarization(options.output, found, data.title)
     minutes = sum(own.end - own.start for own in found.segments) / 60
-    counts = f"{len(found.segments)} segments, {len(found.tracking.transforms)} speakers"
+    counts = (
+        f"{len(found.segments)} segments, {len({own.speaker for own in found.segments})} speakers"
+    )
     print(f"{minutes:.1f} minutes of speech, {counts}")
     print(f"Results are in {options.output}; open report.html")

@@ -8,6 +8,7 @@ from htkadapt.commands.arguments import (
     add_input_transforms,
     add_output,
     add_speech,
+    add_voices,
     data_of,
     limits_of,
 )
@@ -35,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     add("-u", dest="most_active", type=positive, help=f"most active HMMs ({usual.most_active})")
     add_counts(add := parser.add_argument_group("clustering").add_argument)
     add("--speakers", metavar="K", type=positive, help="how many the transcript has")
+    add_voices(parser)
     add_backend(parser)
 
 

@@ -2,15 +2,22 @@
 
 from argparse import ArgumentParser, Namespace
 
-from htkadapt.commands.arguments import add_clustering, add_data, add_output, data_of, limits_of
+from htkadapt.commands.arguments import (
+    add_clustering,
+    add_data,
+    add_output,
+    add_voices,
+    data_of,
+    limits_of,
+)
 from htkadapt.commands.values import amount, given
 from htkadapt.progress import progress
 from htkio import HTKError
 from mllr.priors import PRIOR_FRAMES
 from tracking.papers.recipes import Recipe
 from tracking.reports.folders import check_tracking_folder, save_tracking
-from tracking.speakers.joining import SAME_SPEAKER
 from tracking.tracker import GOALS, track
+from tracking.voices import known_people, with_embeddings
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--goal", choices=GOALS, help="the best transforms (the default), or who is speaking")
     add("--no-reassign", dest="reassign", action="store_false", help="keep the first clustering")
     add("--prior", dest="prior_frames", type=amount, help=f"frames of identity ({PRIOR_FRAMES:g})")
-    add("--same-speaker", type=amount, help=f"to 1; higher gives more speakers ({SAME_SPEAKER})")
+    add_voices(parser)
     add_clustering(parser)
 
 
@@ -35,12 +42,15 @@ def run(options: Namespace) -> None:
     data, folder, limits = data_of(options), options.output, limits_of(options)
     limits.counts(len(data.segments))
     check_tracking_folder(folder, data)
+    known = known_people(data)
     with progress("aligning", len(data.segments)) as advance:
         evidence = data.observe(advance)
+    if options.goal == "speakers" or known or data.embedding:
+        evidence = with_embeddings(data, evidence)
     merit = evidence.merit
     merit.warn_of_identities()
     with progress("clustering, step") as advance:
-        result = track(evidence, limits, recipe=recipe, on_progress=advance, **how)
+        result = track(evidence, limits, recipe=recipe, known=known, on_progress=advance, **how)
     summary = save_tracking(folder, evidence, result, data.title, data.files)
     print("{segments} segments, {frames} frames, {clusters} clusters".format_map(summary))
     print(

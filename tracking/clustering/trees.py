@@ -85,7 +85,7 @@ class Tree(NamedTuple):
 
 def enforce_occupancy(
     labels: Labels,
-    frames: NDArray[np.int64],
+    frames: NDArray[np.number],
     least: float,
     cost: Callable[[NDArray[np.bool_], NDArray[np.bool_]], NDArray[np.floating]],
 ) -> Labels:

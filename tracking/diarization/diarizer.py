@@ -1,95 +1,126 @@
-"""Speech, changes, clusters, and then boundaries moved by Viterbi resegmentation."""
+"""Who speaks when: by ear where there are audio and networks, and otherwise by features."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gmm import AcousticModel, Backend, Utterance
-from gmm.mixtures import COMPONENTS, SPEECH, adapt_means, sample_frames, train_mixture
-from gmm.runtime.parallel import ordered_map, thread_count
-from gmm.viterbi import best_path
+from gmm.mixtures import COMPONENTS, SPEECH
 from htkio import HTKError, HTKWarning, Kind, Segment
 from htkio.errors import some_of, warn
-from htkio.frontend.audio import Extent
 from htkio.reprs import brief
-from mllr import default_layout
 from tracking.clustering.limits import Limits
-from tracking.diarization.changes import find_changes
-from tracking.diarization.speech import find_speech, least_variation, loudness
-from tracking.evidence.merit import membership
+from tracking.clustering.trees import Tree
+from tracking.diarization.by_ear import LocalVoices
+from tracking.diarization.by_features import find_turns, speech_regions
+from tracking.diarization.recordings import Recording, Recordings, Span
+from tracking.evidence.merit import Labels, number_clusters
 from tracking.evidence.observing import observe
 from tracking.evidence.records import Evidence
-from tracking.speakers.joining import SAME_SPEAKER
-from tracking.tracker import Tracking, track
+from tracking.neural.networks import Networks
+from tracking.speakers.cues import Voices
+from tracking.speakers.joining import SAME_SPEAKER, Link, join_voices
+from tracking.speakers.known import Known, name_speakers
+from tracking.speakers.traits import Traits
+from tracking.tracker import Tracking, tracking_of
 
-_SWITCH_PENALTY = 150.0
-_MAP_FRAMES = 10.0
-
-
-class Source(NamedTuple):
-    path: str
-    extent: Extent
-    channel: int | None
-
-
-@brief
-class Recording(NamedTuple):
-    """A whole recording's features, and what is known of where they came from."""
-
-    features: NDArray[np.floating]
-    """[frame, coefficient]"""
-    name: str = ""
-    period: float | None = None
-    """The true seconds between frames, if that is not the nominal period."""
-    source: Source | None = None
-
-    def segment(self, start: int, end: int, speaker: str, nominal_period: float) -> Segment:
-        period, source = self.period or nominal_period, self.source
-        channel = str((source and source.channel) or 1)
-        segment = Segment(
-            self.name, start * period, end * period, speaker, channel
-        ).with_broadcast_name()
-        return segment.read_from(*source) if source else segment
-
-
-class _Span(NamedTuple):
-    recording: int
-    start: int
-    end: int
+Stretches = Iterable[NDArray[np.floating]]
 
 
 @brief
 class Diarization(NamedTuple):
-    """Who speaks when, and what that rests on."""
+    """Who speaks when, and what that rests on. If nobody speaks, there is nothing for it to."""
 
     segments: list[Segment]
-    """With their recordings, times in seconds, and speakers."""
-    evidence: Evidence
-    tracking: Tracking
-    model: AcousticModel
+    """With their recordings, times in seconds, and speakers. They overlap where speakers do."""
+    evidence: Evidence | None
+    tracking: Tracking | None
+    model: AcousticModel | None
     recordings: list[str]
     """Their names, with any in which nobody speaks."""
 
 
-def _cut(region: _Span, changes: Sequence[int]) -> Iterator[_Span]:
-    for start, end in pairwise([0, *changes, region.end - region.start]):
-        yield _Span(region.recording, region.start + start, region.start + end)
+class _Turns(NamedTuple):
+    spans: list[Span]
+    labels: Labels
+    names: Mapping[int, str]
+    tree: Tree | None
+    model: AcousticModel
 
 
-def _speech_regions(recordings: Sequence[Recording], kind: Kind, period: float) -> Iterator[_Span]:
-    for at, (features, *_) in enumerate(recordings):
-        levels = loudness(features, kind)
-        spans = (
-            [(0, len(features))]
-            if levels is None
-            else find_speech(levels, period, least_variation(kind))
-        )
-        yield from (_Span(at, start, end) for start, end in spans if end)
+class _Job(NamedTuple):
+    recordings: Recordings
+    known: Mapping[str, Sequence[Recording]]
+    limits: Limits
+    model: AcousticModel | None
+    components: int
+    same_speaker: float
+    networks: Networks
+    on_progress: Callable[[int], None]
+
+    def observe(self, stretches: Stretches, model: AcousticModel) -> Evidence:
+        utterances = [Utterance(str(at), own, [SPEECH]) for at, own in enumerate(stretches)]
+        backend, period = self.recordings.backend, self.recordings.period
+        found = observe(model, utterances, backend=backend, on_progress=self.on_progress)
+        return replace(found, period=period)
+
+    def describe(self, stretches: Stretches) -> Traits:
+        if self.model:
+            return Traits.of(self.observe(stretches, self.model))
+        return Traits.of_frames(stretches, self.recordings.order_sizes, self.recordings.period)
+
+    def join(self, traits: Traits, links: Sequence[Link]) -> tuple[Labels, Tree]:
+        self.on_progress(1)
+        voices = Voices.of(traits)
+        return join_voices(voices, self.limits.within(len(voices)), self.same_speaker, links)
+
+    def _describe_voices(self, voices: LocalVoices) -> Traits:
+        return self.describe(voices.stretches())._replace(embeddings=voices.embeddings())
+
+    def _samples(self, by_ear: bool) -> Known | None:
+        """They are heard as the recordings were, so that the two can be compared."""
+        if not self.known:
+            return None
+        owners = [name for name, own in self.known.items() for _ in own]
+        samples = self.recordings.others([one for own in self.known.values() for one in own])
+        voices = LocalVoices.hear(samples, self.networks) if by_ear else None
+        regions = [] if voices else speech_regions(samples)
+        sources = voices.sources() if voices else [region.recording for region in regions]
+        names = [owners[at] for at in sources]
+        if silent := [name for name in self.known if name not in names]:
+            raise HTKError(2021, f"there is no speech in the samples of {some_of(silent)}")
+        if voices:
+            return Known(names, self._describe_voices(voices))
+        return Known(names, self.describe(map(samples.frames, regions)))
+
+    def by_ear(self, voices: LocalVoices) -> _Turns | None:
+        if not voices.sources():
+            return None
+        traits = self._describe_voices(voices)
+        labels, _ = self.join(traits, voices.links())
+        labels, names = name_speakers(traits, labels, self._samples(True))
+        spans, speakers = voices.turns(labels)
+        if not spans:
+            return None
+        labels = number_clusters(speakers)
+        pairs = zip(labels.tolist(), speakers, strict=True)
+        names = {label: names[speaker] for label, speaker in pairs if speaker in names}
+        model = self.model or self.recordings.train_mixture(spans, self.components)
+        return _Turns(spans, labels, names, None, model)
+
+    def by_features(self) -> _Turns | None:
+        recordings = self.recordings
+        if not (regions := speech_regions(recordings)):
+            return None
+        known, mixture = self._samples(False), recordings.train_mixture(regions, self.components)
+        spans = find_turns(recordings, regions, mixture, self.join, self.limits.fewest)
+        traits = self.describe(map(recordings.frames, spans))
+        labels, tree = self.join(traits, recordings.neighbours(spans))
+        return _Turns(spans, *name_speakers(traits, labels, known), tree, self.model or mixture)
 
 
 def diarize(
@@ -101,60 +132,35 @@ def diarize(
     model: AcousticModel | None = None,
     components: int = COMPONENTS,
     same_speaker: float = SAME_SPEAKER,
+    networks: Networks | None = None,
+    known: Mapping[str, Sequence[Recording]] | None = None,
     backend: Backend | None = None,
     on_progress: Callable[[int], None] = lambda steps: None,
 ) -> Diarization:
     """Find who speaks when in recordings of one kind of features, `period` seconds apart.
 
-    `model` is a mixture from `gmm.mixtures`; by default one of `components` is trained on the
-    speech. A higher `same_speaker` gives more speakers.
+    `networks` are used if every recording has its audio. `model` is a mixture from `gmm.mixtures`;
+    by default one of `components` is trained on the speech. A higher `same_speaker` gives more
+    speakers. Those of whom `known` has samples get their names.
     """
-    recordings = [
-        own._replace(name=own.name or f"recording{at}") for at, own in enumerate(recordings, 1)
-    ]
-
-    def frames(segment: _Span) -> NDArray[np.floating]:
-        return recordings[segment.recording].features[segment.start : segment.end]
-
-    if not (regions := list(_speech_regions(recordings, kind, period))):
-        raise HTKError(2021, "there is no speech in the recordings")
-    sample = sample_frames(map(frames, regions[:: len(regions) // 2000 + 1]))
-    mixture = AcousticModel.of(train_mixture(sample, components, kind, backend))
-
-    def look_at(segments: list[_Span], under: AcousticModel) -> Evidence:
-        utterances = [Utterance(str(segment), frames(segment), [SPEECH]) for segment in segments]
-        return replace(
-            observe(under, utterances, backend=backend, on_progress=on_progress), period=period
-        )
-
-    statics = slice(default_layout(mixture).block_sizes[0])
-    pieces = [s for r in regions for s in _cut(r, find_changes(frames(r)[:, statics], period))]
-    with warnings.catch_warnings(
-        action="ignore", category=HTKWarning
-    ):  # of transforms, which go unused
-        labels = track(look_at(pieces, mixture), reassign=False, on_progress=on_progress).labels
-        clusters = [[pieces[at] for at in np.flatnonzero(own)] for own in membership(labels)]
-        speech = (np.concatenate(list(map(frames, cluster))) for cluster in clusters)
-        voices = adapt_means(mixture, speech, _MAP_FRAMES, backend)
-        loop = [(0, 0, (voice,), -_SWITCH_PENALTY, 0, 0) for voice in range(len(clusters))]
-
-        def resegment(region: _Span) -> list[_Span]:
-            path = best_path(voices, frames(region), loop)
-            return list(_cut(region, path.frame[:-1].tolist()))
-
-        segments = list(chain.from_iterable(ordered_map(resegment, regions, thread_count())))
-        if len(segments) < limits.fewest:
-            segments = pieces
-        evidence = look_at(segments, model or mixture)
-        result = track(
-            evidence, limits, "speakers", same_speaker=same_speaker, on_progress=on_progress
-        )
-    turns = [
-        recordings[at].segment(start, end, speaker, period)
-        for (at, start, end), speaker in zip(segments, result.clusters, strict=True)
-    ]
-    names = [recording.name for recording in recordings]
-    if silent := sorted(set(names) - {turn.recording for turn in turns}):
+    each = [own._replace(name=own.name or f"recording{at}") for at, own in enumerate(recordings, 1)]
+    whole, networks = Recordings(each, kind, period, backend), networks or Networks()
+    job = _Job(whole, known or {}, limits, model, components, same_speaker, networks, on_progress)
+    voices = LocalVoices.hear(whole, networks, on_progress)
+    turns, names = job.by_ear(voices) if voices else job.by_features(), [own.name for own in each]
+    heard = {span.recording for span in turns.spans} if turns else set()
+    if silent := [name for at, name in enumerate(names) if at not in heard]:
         warn(f"there is no speech in {some_of(silent)}")
-    evidence = replace(evidence, main=replace(evidence.main, segments=turns))
-    return Diarization(turns, evidence, result, model or mixture, names)
+    if turns is None:
+        return Diarization([], None, None, None, names)
+    if (count := turns.labels.max() + 1) < limits.fewest:
+        warn(f"there is speech enough for only {count} of the {limits.fewest} speakers")
+    with warnings.catch_warnings(action="ignore", category=HTKWarning):  # of unused transforms
+        evidence = job.observe(map(whole.frames, turns.spans), turns.model)
+        result = tracking_of(evidence, turns.labels, tree=turns.tree, names=turns.names)
+    segments = [
+        each[at].segment(start, end, speaker, period)
+        for (at, start, end), speaker in zip(turns.spans, result.speakers, strict=True)
+    ]
+    evidence = replace(evidence, main=replace(evidence.main, segments=segments))
+    return Diarization(segments, evidence, result, turns.model, names)

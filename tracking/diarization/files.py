@@ -1,35 +1,47 @@
 """Recordings read from files, and the files that `diarize` leaves in its folder."""
 
+import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import islice
 
 from gmm.coding import CompiledCoder
 from gmm.mixtures import as_mixture
 from gmm.runtime.parallel import ordered_map, thread_count
-from htkio import FeatureLoader, HTKError, ModelSet, Parameters, ScriptEntry
+from htkio import FeatureLoader, HTKError, HTKWarning, ScriptEntry, Segment
 from htkio.corpus.rttm import format_rttm, rttm_name
 from htkio.corpus.scripts import format_script
 from htkio.corpus.segments import join_turns
 from htkio.features.loader import with_usual_coding
 from htkio.features.parameters import Expected
 from htkio.files import stem
+from htkio.frontend.audio import Reader
 from htkio.frontend.sounds import SECOND
 from htkio.outputs import save_files
 from tracking.clustering.limits import Limits
 from tracking.data import Data, Progress
-from tracking.diarization.diarizer import Diarization, Recording, Source, diarize
-from tracking.reports.page import tracking_report
+from tracking.diarization.diarizer import Diarization, diarize
+from tracking.diarization.recordings import Recording, Recordings, Source
+from tracking.neural.networks import NONE
+from tracking.neural.running import Samples, read_samples
+from tracking.reports.page import page, tracking_report
 from tracking.speakers.joining import SAME_SPEAKER
 
 
-def _read_recordings(data: Data, models: ModelSet | None) -> tuple[list[Recording], Parameters]:
-    """Also returns the first one's features, which the others' are like."""
-    paths = data.recordings
+def _audio(reader: Reader, source: Source, start: float, end: float) -> Samples:
+    part = Segment(stem(source.path), start, end).read_from(*source)
+    with warnings.catch_warnings(action="ignore", category=HTKWarning):  # given when it was coded
+        return read_samples(reader, part.entry)
+
+
+def read_recordings(data: Data, samples: Sequence[str] = ()) -> Recordings:
+    """The data's `recordings`, followed by any samples of known people."""
+    paths, models = data.recordings, data.adapter.model.source if data.mmfs else None
     for name, uses in Counter(rttm_name(stem(path)) for path in paths).items():
         if uses > 1:
             raise HTKError(5020, f"two of the recordings would both be called {name}")
-    config = with_usual_coding(data.config, paths)
+    config, paths = with_usual_coding(data.config, paths), [*paths, *samples]
     loader = FeatureLoader(config, coder=CompiledCoder)
     loader.coder.mapper = partial(ordered_map, threads=thread_count())
     extents = list(map(loader.extent, paths))
@@ -47,8 +59,10 @@ def _read_recordings(data: Data, models: ModelSet | None) -> tuple[list[Recordin
     for path, extent, own in zip(paths, extents, loaded, strict=True):
         source = Source(path, extent, loader.reader.channel if extent.channels > 1 else None)
         features = expected.check(own, path).values
-        recordings.append(Recording(features, stem(path), loader.seconds_per_frame(extent), source))
-    return recordings, loaded[0]
+        audio = partial(_audio, loader.reader, source) if extent.is_audio else None
+        period = loader.seconds_per_frame(extent)
+        recordings.append(Recording(features, stem(path), period, source, audio))
+    return Recordings(recordings, loaded[0].kind, loaded[0].period / SECOND)
 
 
 def diarize_data(
@@ -58,20 +72,28 @@ def diarize_data(
     on_progress: Progress = lambda steps: None,
 ) -> Diarization:
     """`diarize` the data's `recordings`, which are audio or features, under any models that it has."""
-    given = as_mixture(data.adapter.adapt()) if data.mmfs else None
-    recordings, first = _read_recordings(data, given.source if given else None)
+    whole = read_recordings(data, [path for own in data.samples.values() for path in own])
+    recordings, samples = (
+        whole.each[: len(data.recordings)],
+        iter(whole.each[len(data.recordings) :]),
+    )
+    if data.embedding not in (None, NONE) and not all(own.audio for own in recordings):
+        raise HTKError(5020, "--embedding needs audio, not features")
     found = diarize(
         recordings,
-        first.kind,
-        first.period / SECOND,
+        whole.kind,
+        whole.period,
         limits,
-        model=given,
+        model=as_mixture(data.adapter.adapt()) if data.mmfs else None,
         components=data.components,
         same_speaker=same_speaker,
+        networks=data.networks,
+        known={name: list(islice(samples, len(own))) for name, own in data.samples.items()},
         backend=data.backend_for(lambda: sum(len(own.features) for own in recordings)),
         on_progress=on_progress,
     )
-    data.keep_mixture(found.model.source)
+    if found.model:
+        data.keep_mixture(found.model.source)
     return found
 
 
@@ -87,5 +109,8 @@ def save_diarization(folder: str, found: Diarization, title: str = "Speakers") -
         format_rttm(own for own in turns if own.recording == name) for name in found.recordings
     ]
     texts.append(format_script(own.source for own in found.segments if own.source))
-    texts.append(tracking_report(title, found.evidence, found.tracking))
+    if found.evidence and found.tracking:
+        texts.append(tracking_report(title, found.evidence, found.tracking, folder))
+    else:
+        texts.append(page(title, {"Speech": "none"}, []))
     save_files(dict(zip(diarization_files(found.recordings), texts, strict=True)), folder)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
 from gmm.passes import Aligning
+from htkio.features.blanks import without_blanks
 from htkio.features.moments import Moments
 from mllr import Classes, Layout, Statistics, default_layout
 from mllr.collecting import Collector
@@ -67,7 +68,7 @@ def observe(
         pruning,
         on_progress,
         halves=True,
-        extra=lambda batch: Moments.of(batch.features()),
+        extra=lambda batch: Moments.of(map(without_blanks, batch.features())),
     )
     found = dict(zip(wanted, gathered, strict=True))
 

@@ -82,7 +82,7 @@ def save_recognition(
         sort_ctm("".join(_ctm_entries(found))),
         format_transcript(found.segments),
         format_script(own.entry for own in found.segments),
-        recognition_report(title, found),
+        recognition_report(title, found, folder),
         json.dumps(summary, indent=2) + "\n",
     )
     files: dict[str, Content] = dict(zip(_ALWAYS, texts, strict=True))

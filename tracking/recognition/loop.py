@@ -1,7 +1,7 @@
 """Recognise, cluster, adapt, and recognise again until that stops paying."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,12 +15,17 @@ from htkio.files import StrPath, stem
 from htkio.reprs import brief
 from tracking.clustering.limits import Limits
 from tracking.data import Data, Progress
+from tracking.diarization import diarize_data
+from tracking.diarization.utterances import as_utterances
 from tracking.evidence.records import Evidence
 from tracking.recognition.adapting import ByCluster
 from tracking.recognition.recogniser import Recogniser, Transcripts
 from tracking.scoring.references import Reference
 from tracking.scoring.words import WordErrors, word_errors
+from tracking.speakers.joining import SAME_SPEAKER
+from tracking.speakers.known import Known
 from tracking.tracker import Tracking, track
+from tracking.voices import known_people, with_embeddings
 
 Stage = Callable[[str, int | None], AbstractContextManager[Progress]]
 """Is given a stage's name and size, and yields a function to call with each amount done."""
@@ -46,6 +51,7 @@ class LoopOptions(NamedTuple):
     """On the clusters that share a transform"""
     speakers: int | None = None
     """How many there are, if that is known."""
+    same_speaker: float = SAME_SPEAKER
 
     def search(self, is_adapted: bool = False) -> SearchOptions:
         return SearchOptions(
@@ -108,15 +114,16 @@ def _speaker_limits(options: LoopOptions) -> Limits:
 
 
 def _diarized(data: Data, options: LoopOptions, stage: Stage) -> Corpus:
-    from tracking.diarization import diarize_data
-
     if not data.recordings:
         raise HTKError(5020, "give whole recordings, or a list of segments with -S")
     with stage("finding speech, step", None) as advance:
         unmodelled = replace(data, mmfs=(), dictionary=None)  # they would cost more than they add
-        found = diarize_data(unmodelled, _speaker_limits(options), on_progress=advance)
+        found = diarize_data(unmodelled, _speaker_limits(options), options.same_speaker, advance)
+    if not found.segments:
+        raise HTKError(2021, "there is no speech to recognise")
     config = with_usual_coding(data.config, data.recordings)
-    return Corpus(found.segments, FeatureLoader(config, coder=CompiledCoder))
+    loader = FeatureLoader(config, coder=CompiledCoder)
+    return Corpus(as_utterances(found.segments, loader), loader)
 
 
 def _can_adapt(recogniser: Recogniser, heard: Transcripts) -> bool:
@@ -129,16 +136,30 @@ def _clusters(evidence: Evidence, tracking: Tracking) -> dict[str, str]:
     return dict(zip(evidence.main.names, tracking.clusters, strict=True))
 
 
+def _find_speakers(
+    data: Data, evidence: Evidence, options: LoopOptions, known: Known | None
+) -> dict[str, str]:
+    limits, evidence = (
+        _speaker_limits(options).within(len(evidence)),
+        with_embeddings(data, evidence),
+    )
+    with warnings.catch_warnings(action="ignore", category=HTKWarning):  # of unused transforms
+        found = track(evidence, limits, "speakers", same_speaker=options.same_speaker, known=known)
+    return dict(zip(evidence.main.names, found.speakers, strict=True))
+
+
 def _change(before: Transcripts, after: Transcripts) -> float:
     return word_errors(*([own.text for own in heard.values()] for heard in (before, after))).rate
 
 
 def _with_results(
-    segments: list[Segment], speakers: Mapping[str, str], heard: Transcripts
+    segments: list[Segment], speakers: Mapping[str, str], heard: Transcripts, known: Iterable[str]
 ) -> list[Segment]:
-    """Speakers are numbered as they first speak."""
+    """Strangers are numbered as they first speak."""
+    names = {name: name for name in known}
     order = dict.fromkeys(speakers[own.name] for own in segments if own.name in speakers)
-    names = {speaker: f"speaker{number}" for number, speaker in enumerate(order, 1)}
+    strangers = [speaker for speaker in order if speaker not in names]
+    names |= {speaker: f"speaker{number}" for number, speaker in enumerate(strangers, 1)}
     return [
         own._replace(speaker=names.get(speakers.get(own.name, ""), ""), words=heard[own.name].text)
         for own in segments
@@ -169,6 +190,7 @@ def recognise(
         limits.counts(len(segments))
     whole = [] if data.scripts else list(map(stem, data.recordings))
     truth = reference and Reference(reference, segments, recogniser.lexicon.dictionary, whole)
+    known = None if whole else known_people(data)
 
     def note(heard: Transcripts, clusters: int = 0, change: float | None = None) -> None:
         words = recogniser.words(heard)
@@ -179,14 +201,14 @@ def recognise(
         heard = recogniser.listen(options.search(), on_progress=advance)
     note(heard)
     speakers, adaptation = {own.name: own.speaker for own in segments if whole}, None
+    if options.passes == 1 and known and recogniser.labelled(heard):
+        speakers = _find_speakers(data, recogniser.observe(heard), options, known)
 
     if options.passes > 1 and _can_adapt(recogniser, heard):
         with stage("clustering, step", None) as advance:
             evidence = recogniser.observe(heard, advance)
             tracking = track(evidence, options.limits.within(len(evidence)), on_progress=advance)
-            with warnings.catch_warnings(action="ignore", category=HTKWarning):  # of transforms
-                limits = _speaker_limits(options).within(len(evidence))
-                speakers = _clusters(evidence, track(evidence, limits, "speakers"))
+            speakers = speakers or _find_speakers(data, evidence, options, known)
         clusters = _clusters(evidence, tracking)
         cascades: ByCluster = tracking.transforms
         while len(passes) < options.passes:
@@ -205,4 +227,4 @@ def recognise(
 
     if silent := [name for name, own in heard.items() if not own.words]:
         warn(f"no word was recognised in {some_of(silent)}")
-    return Recognition(_with_results(segments, speakers, heard), passes, adaptation)
+    return Recognition(_with_results(segments, speakers, heard, data.samples), passes, adaptation)

@@ -75,7 +75,7 @@ def _passes(found: Recognition) -> Markup:
     return table(("Pass", "Adapted clusters", "Words changed", "Word errors"), rows)
 
 
-def recognition_report(title: str, found: Recognition) -> str:
+def recognition_report(title: str, found: Recognition, folder: str = "") -> str:
     """The text of one HTML page, which needs no other file."""
     figures: dict[str, object] = {"Words": f"{sum(map(len, found.words)):,}"}
     if found.passes[0].errors:
@@ -90,5 +90,5 @@ def recognition_report(title: str, found: Recognition) -> str:
     ]
     if adaptation := found.adaptation:
         figures |= tracking_figures(adaptation.evidence, adaptation.tracking)
-        sections += tracking_sections(adaptation.evidence, adaptation.tracking)
+        sections += tracking_sections(adaptation.evidence, adaptation.tracking, folder)
     return page(title, figures, sections)

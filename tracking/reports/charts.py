@@ -18,13 +18,16 @@ _WIDE, _HALF = 960, 460
 _MOST_LANES, _MOST_LEAVES, _MOST_PIXELS = 40, 160, 600
 
 
-def _block(x: float, y: float, width: float, height: float, fill: str, title: str) -> Markup:
-    return tag(
-        "rect", tag("title", title), x=x, y=y, width=max(width, 0.5), height=height, fill=fill
-    )
+def _block(
+    x: float, y: float, width: float, height: float, fill: str, title: str, **more: object
+) -> Markup:
+    place = {"x": x, "y": y, "width": max(width, 0.5), "height": height}
+    return tag("rect", tag("title", title), **place, fill=fill, **more)
 
 
-def timeline(turns: Sequence[Segment], names: Sequence[str], labels: Labels) -> Markup:
+def timeline(
+    turns: Sequence[Segment], names: Sequence[str], labels: Labels, sounds: Sequence[str]
+) -> Markup:
     """A lane for each recording; or, if there are very many, all the segments end to end."""
     lanes = list(dict.fromkeys(turn.recording for turn in turns))
     if len(lanes) > min(_MOST_LANES, len(turns) // 2 + 1):
@@ -41,10 +44,11 @@ def timeline(turns: Sequence[Segment], names: Sequence[str], labels: Labels) -> 
             line(x(tick), 0, x(tick), bottom),
             label(x(tick), bottom + 12, f"{tick:g} min", "middle"),
         )
-    for turn, name, cluster in zip(turns, names, labels.tolist(), strict=True):
+    for turn, name, cluster, sound in zip(turns, names, labels.tolist(), sounds, strict=True):
         left, right, top = x(turn.start / 60), x(turn.end / 60), 44 * lanes.index(turn.recording)
         title = f"{turn.speaker}: {name} ({turn.start:.1f} to {turn.end:.1f} s)"
-        parts.append(_block(left, top, right - left - 0.6, 36, colour(cluster), title))
+        heard = {"data_sound": sound} if sound else {}
+        parts.append(_block(left, top, right - left - 0.6, 36, colour(cluster), title, **heard))
     return svg(_WIDE, bottom + 24, "The cluster of each segment over time", *parts)
 
 
@@ -122,7 +126,7 @@ def distance_map(points: NDArray[np.float64], labels: Labels) -> Markup:
 
 
 def merit_by_iteration(history: Sequence[float], lower: float, upper: float) -> Markup:
-    x, y = Scale(0, max(len(history) - 1, 1), 20, _HALF - 20), Scale(lower, upper, 270, 24)
+    x, y = Scale(0, len(history) - 1, 20, _HALF - 20), Scale(lower, upper, 270, 24)
     parts = [label(x(tick), 290, f"{tick:g}", "middle") for tick in x.ticks(least_step=1)]
     parts.append(label(_HALF / 2, 308, "iteration", "middle"))
     for value, text in (lower, "one cluster"), (upper, "a cluster for each segment"):
@@ -147,7 +151,7 @@ def merit_by_iteration(history: Sequence[float], lower: float, upper: float) -> 
             spots[-1][0],
             spots[-1][1] + (16 if spots[-1][1] < 240 else -28),
             f"{history[-1]:,.0f}",
-            "end" if len(history) > 1 else "start",
+            "end",
             INK,
         )
     )

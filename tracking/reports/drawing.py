@@ -2,10 +2,18 @@
 
 import math
 import re
+from functools import cache
 from html import escape
+from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+
 INK, FAINT, RULE = "#1f2933", "#616e7c", "#d9dee3"
+
+_COLOURS, _FIRST = 40, (40, 120, 200)
+_TO_CONES = np.array([[0.412, 0.212, 0.088], [0.536, 0.681, 0.282], [0.051, 0.107, 0.630]])
+_TO_OKLAB = np.array([[0.210, 1.978, 0.026], [0.794, -2.429, 0.783], [-0.004, 0.451, -0.809]])
 
 
 class Markup(str):
@@ -48,9 +56,23 @@ def line(x1: float, y1: float, x2: float, y2: float, stroke: str = RULE, **style
     return tag("line", x1=x1, y1=y1, x2=x2, y2=y2, stroke=stroke, **style)
 
 
+@cache
+def _palette() -> list[str]:
+    """Each is as far as can be from those before it, in the Oklab space of perceived colour."""
+    choices = np.array(list(product(range(24, 240, 16), repeat=3)))
+    seen = np.cbrt((choices / 255) ** 2.2 @ _TO_CONES) @ _TO_OKLAB
+    is_clear = (seen[:, 0] > 0.4) & (seen[:, 0] < 0.88) & (np.hypot(*seen.T[1:]) > 0.06)
+    choices, seen = choices[is_clear], seen[is_clear] * [0.6, 1, 1]
+    chosen, room, colours = abs(choices - _FIRST).sum(axis=1).argmin(), np.inf, []
+    for _ in range(_COLOURS):
+        colours.append("#{:02x}{:02x}{:02x}".format(*choices[chosen]))
+        room = np.minimum(room, np.linalg.norm(seen - seen[chosen], axis=1))
+        chosen = np.argmax(room)
+    return colours
+
+
 def colour(number: int) -> str:
-    """Hues a golden angle apart, in three shades, so that neighbours differ however many there are."""
-    return f"hsl({(210 + number * 137.508) % 360:.0f} 62% {(48, 64, 36)[number // 5 % 3]}%)"
+    return _palette()[number % _COLOURS]
 
 
 class Scale(NamedTuple):

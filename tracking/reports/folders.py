@@ -49,6 +49,7 @@ def summarise(evidence: Evidence, result: Tracking) -> dict[str, Any]:
         "segments": len(evidence),
         "frames": frames,
         "held_out_gain": result.gains.sum() / frames,
+        "names": dict(result.names),
         "iterations": result.history,
         "transforms": _transform_names(evidence, result),
     }
@@ -59,11 +60,12 @@ def cluster_files(evidence: Evidence, result: Tracking) -> dict[str, Content]:
     turns = result.labelled(evidence.segments)
     records = zip(_transform_names(evidence, result), result.transforms.values(), strict=True)
     files: dict[str, Content] = {name: format_records({name: own}) for name, own in records}
-    listed = sorted((turn for turn in turns if turn.source), key=lambda turn: turn.speaker)
+    placed = (pair for pair in zip(result.clusters, turns, strict=True) if pair[1].source)
+    listed = sorted(placed, key=lambda pair: pair[0])
     texts = (
         format_table((turn.name, turn.speaker) for turn in turns),
         format_script(
-            own.entry._replace(logical=f"{own.speaker}/{own.entry.logical}") for own in listed
+            own.entry._replace(logical=f"{cluster}/{own.entry.logical}") for cluster, own in listed
         ),
         format_rttm(turns),
     )
@@ -92,7 +94,7 @@ def save_tracking(
     summary, files = summarise(evidence, result), cluster_files(evidence, result)
     if evidence.mixture:
         files[_MIXTURE] = format_models(evidence.mixture)
-    files[REPORT] = tracking_report(title, evidence, result)
+    files[REPORT] = tracking_report(title, evidence, result, folder)
     files[SUMMARY] = json.dumps(summary, indent=2) + "\n"
     save_files(files, folder)
     remove_stale(matching(folder, f"{TRANSFORMS}|{re.escape(_MIXTURE)}"), files, inputs)

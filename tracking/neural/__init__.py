@@ -1,0 +1,1 @@
+"""Pretrained networks that hear speech, turns and voices in audio."""

@@ -1,0 +1,75 @@
+"""What is known of the voices in some stretches of speech."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gmm.runtime.arrays import to_numpy
+from htkio.features.blanks import without_blanks
+from htkio.features.moments import Moments
+from htkio.reprs import brief
+from mllr import SegmentStatistics, Statistics
+from tracking.evidence.records import Evidence
+
+EMBEDDINGS = "resemblyzer_embeddings", "onnx_embeddings"
+"""The arrays of the evidence that are known to be voices'."""
+
+
+@brief
+class Traits(NamedTuple):
+    """Everything has a row for each stretch."""
+
+    moments: Moments
+    order_sizes: tuple[int, ...]
+    period: float
+    embeddings: Mapping[str, NDArray[np.floating]] = {}
+    transforms: SegmentStatistics | None = None
+    """MLLRMEAN statistics, if the models know sounds and were trained on other voices"""
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Traits":
+        return cls(
+            evidence.moments,
+            evidence.order_sizes,
+            evidence.period,
+            {name: own for name, own in evidence.arrays.items() if name in EMBEDDINGS},
+            None if evidence.coarse else evidence.voices,
+        )
+
+    @classmethod
+    def of_frames(
+        cls, stretches: Iterable[NDArray[np.floating]], order_sizes: Sequence[int], period: float
+    ) -> "Traits":
+        """From each stretch's [frame, coefficient] features."""
+        size = sum(order_sizes[:2])
+        return cls(
+            Moments.of(without_blanks(own[:, :size]) for own in stretches),
+            tuple(order_sizes[:2]),
+            period,
+        )
+
+    @property
+    def seconds(self) -> NDArray[np.floating]:
+        return self.moments.frames * self.period
+
+    def followed_by(self, other: "Traits") -> "Traits":
+        """With the kinds of evidence that both have."""
+        size, transforms = min(own.moments.means.shape[1] for own in (self, other)), None
+        moments = (
+            Moments(frames, means[:, :size], covariances[:, :size, :size])
+            for frames, means, covariances in (self.moments, other.moments)
+        )
+        embeddings = {
+            name: np.concatenate([self.embeddings[name], other.embeddings[name]])
+            for name in self.embeddings.keys() & other.embeddings.keys()
+        }
+        if self.transforms and other.transforms:
+            first, second = self.transforms.statistics, other.transforms.statistics
+            values = np.concatenate([to_numpy(first.values), to_numpy(second.values)])
+            transforms = replace(self.transforms, statistics=Statistics(values, first.layout))
+        return self._replace(
+            moments=Moments.join(moments), embeddings=embeddings, transforms=transforms
+        )
