@@ -19,10 +19,13 @@ from tracking.diarization.files import read_recordings
 from tracking.diarization.windows import STEP, Hearing
 from tracking.evidence.merit import number_clusters
 from tracking.neural.networks import Networks
+from tracking.neural.voiceprints import VOICEPRINTS
 from tracking.speakers.cues import CALIBRATION, Calibration, Spread, Voices, log_odds, scarcity
 from tracking.speakers.traits import Traits
+from tracking.voices import with_embeddings
 
-PAIRS, MOST_STRETCHES, PURE, PULL = 400, 30, 0.8, 2e-4
+PAIRS, MOST_STRETCHES, PURE, ONE_CHANNEL, PULL = 400, 30, 0.8, 0.9, 1e-3
+RARITY = -1.2  # the pairs have more changes of channel than recordings do
 
 
 class Pairs(NamedTuple):
@@ -31,11 +34,13 @@ class Pairs(NamedTuple):
     same: np.ndarray
 
 
-def draw(rng: np.random.Generator, traits: Traits, speakers: np.ndarray, count: int) -> Pairs:
+def draw(
+    rng: np.random.Generator, traits: Traits, speakers: np.ndarray, channels: np.ndarray, count: int
+) -> Pairs:
     """Runs of a speaker's stretches, in pairs of which half are one speaker's. -1 is nobody."""
     members, same, voices = [], [], Voices.of(traits)
-    means = voices.pooled(speakers + 1).points["means"][1:]
-    gaps = ((means[:, None] - means) ** 2).sum(axis=2)
+    prints = voices.pooled(speakers + 1).points[VOICEPRINTS][1:]
+    gaps = ((prints[:, None] - prints) ** 2).sum(axis=2)
     gaps[:, np.bincount(speakers + 1)[1:] == 0] = np.inf
     np.fill_diagonal(gaps, np.inf)
     for number in range(count):
@@ -46,6 +51,8 @@ def draw(rng: np.random.Generator, traits: Traits, speakers: np.ndarray, count: 
         pair = np.zeros((2, len(speakers)))
         for row, speaker in zip(pair, (first, second), strict=True):
             free = np.flatnonzero((speakers == speaker) & (pair[0] == 0))
+            if len(free) and rng.random() < ONE_CHANNEL:
+                free = free[channels[free] == rng.choice(np.unique(channels[free]))]
             size = int(min(MOST_STRETCHES, max(len(free), 1)) ** rng.random())
             row[free[rng.integers(max(len(free) - size, 0) + 1) :][:size]] = 1
         if pair.any(axis=1).all():
@@ -69,30 +76,28 @@ def conversation_pairs(
     rng: np.random.Generator, heard: LocalVoices, turns: list[Segment]
 ) -> Iterator[Pairs]:
     speakers = true_speakers(heard.hearings[0], turns)
-    traits = Traits.of_frames(heard.stretches(), heard.recordings.order_sizes, STEP)
-    traits = traits._replace(embeddings=heard.embeddings())
+    traits = heard.recordings.traits(list(heard.stretches()))
     if (speakers >= 0).sum() > 3:
-        for own in traits, traits._replace(embeddings={}):
-            yield draw(rng, own, speakers, min(PAIRS, 12 * len(speakers)))
+        for own in traits, traits.with_embeddings(heard.embeddings()):
+            yield draw(rng, own, speakers, np.zeros_like(speakers), min(PAIRS, 12 * len(speakers)))
 
 
 def show_pairs(rng: np.random.Generator, speech: Path) -> Iterator[Pairs]:
-    for number in 1, 2, 3:
-        files = f"lists/show{number}.scp", "config/plp.cfg", "models/tri8.bin", "labels/tri.mlf"
-        listed = {"hmm_list": str(speech / "models/tiedlist"), "folder": str(speech)}
-        evidence = tracking.Data(*(speech / name for name in files), **listed).observe()
-        speakers, traits = (
-            number_clusters([s.speaker for s in evidence.segments]),
-            Traits.of(evidence),
-        )
-        for own in traits, traits._replace(transforms=None):
-            yield draw(rng, own, speakers, 3 * PAIRS)
+    lists = [speech / f"lists/show{number}.scp" for number in (1, 2, 3)]
+    files = (speech / name for name in ("config/plp.cfg", "models/tri8.bin", "labels/tri.mlf"))
+    data = tracking.Data(lists, *files, str(speech / "models/tiedlist"), folder=str(speech))
+    evidence = with_embeddings(data, data.observe())
+    speakers = number_clusters([own.speaker for own in evidence.segments])
+    channels = number_clusters([own.condition for own in evidence.segments])
+    traits = Traits.of(evidence)
+    for own in traits, traits._replace(transforms=None):
+        yield draw(rng, own, speakers, channels, 15 * PAIRS)
 
 
 def fit(sets: list[Pairs], start: Calibration, free: set[str]) -> Calibration:
     """Only the spreads of the `free` cues move, and a slight pull keeps them near the start."""
-    keys = [(side, name) for side in (0, 1) for name in start[side] if name in free]
-    first = np.append(np.log([start[side][name] for side, name in keys]), start.change)
+    keys = [(side, name) for side in range(3) for name in start[side] if name in free]
+    first = np.append(np.log([start[side][name] for side, name in keys]), start[3:])
     kinds = {tuple(own.distances) for own in sets}
     joined = [
         Pairs(
@@ -104,10 +109,10 @@ def fit(sets: list[Pairs], start: Calibration, free: set[str]) -> Calibration:
     ]
 
     def calibration(values: np.ndarray) -> Calibration:
-        tables = dict(start.same_channel), dict(start.new_channel)
-        for (side, name), row in zip(keys, np.exp(values[:-1]).reshape(-1, 4), strict=True):
+        tables = list(map(dict, start[:3]))
+        for (side, name), row in zip(keys, np.exp(values[:-2]).reshape(-1, 4), strict=True):
             tables[side][name] = Spread(*row.tolist())
-        return Calibration(*tables, float(values[-1]) if len(free) > 1 else start.change)
+        return Calibration(*tables, *(values[-2:].tolist() if len(free) > 1 else start[3:]))
 
     def loss(values: np.ndarray) -> float:
         total = PULL * ((values - first) ** 2).sum()
@@ -120,11 +125,11 @@ def fit(sets: list[Pairs], start: Calibration, free: set[str]) -> Calibration:
 
 
 def show(calibration: Calibration) -> None:
-    for table in calibration[:2]:
+    for table in calibration[:3]:
         for name, spread in table.items():
             print(f'"{name}": Spread({", ".join(f"{value:.3g}" for value in spread)}),')
         print()
-    print(f"{calibration.change:.2f}")
+    print(f"{calibration.change + RARITY:.2f}, {calibration.session:.2f}")
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """What tells speakers apart, beyond an alignment: embeddings of audio, and samples of people."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gmm import Utterance
 from gmm.mixtures import SPEECH, as_mixture
@@ -13,25 +15,45 @@ from tracking.data import Data
 from tracking.diarization.speech import speech_in
 from tracking.evidence.observing import observe
 from tracking.evidence.records import Evidence
+from tracking.neural.voiceprints import voiceprints
 from tracking.speakers.known import Known
 from tracking.speakers.traits import Traits
 
+Features = NDArray[np.float32]
+
+
+def _voiceprints(corpus: Corpus, stretches: Iterable[Features]) -> dict[str, Features]:
+    return {} if corpus.loader.transform else voiceprints(stretches, corpus.kind, corpus.period)
+
+
+def with_voiceprints(data: Data, evidence: Evidence) -> Evidence:
+    """The evidence of the data's segments, with the speaker embeddings that features can give."""
+    if data.stats:
+        return evidence
+    corpus = replace(data.corpus, segments=evidence.segments)
+    return evidence.with_arrays(**_voiceprints(corpus, corpus.features()))
+
 
 def with_embeddings(data: Data, evidence: Evidence) -> Evidence:
-    """The evidence of the data's segments, with their speaker embeddings if they are audio."""
+    """The evidence of the data's segments, with speaker embeddings of their features and any audio."""
     if data.stats:
         if data.embedding:
             raise HTKError(5020, "--embedding needs audio, which saved statistics lack")
         return evidence
-    return evidence.with_arrays(**data.networks.embed(data.corpus.loader.reader, evidence.segments))
+    by_ear = data.networks.embed(data.corpus.loader.reader, evidence.segments)
+    return with_voiceprints(data, evidence).with_arrays(**by_ear)
 
 
-def _speech(data: Data, corpus: Corpus, entry: ScriptEntry) -> Utterance:
+def _speech(data: Data, entry: ScriptEntry) -> tuple[Utterance, Features]:
+    """A sample's speech: as the models take it, and as it is loaded."""
+    corpus = data.corpus
     load = partial(corpus.loader.load, entry)
-    features, kind, _ = load_parameters(data.adapter.model, load, entry.path)
-    if not (spans := speech_in(features, kind, corpus.period)):
+    features, _, _ = load_parameters(data.adapter.model, load, entry.path)
+    plain, kind, _ = load()
+    if not (spans := speech_in(plain, kind, corpus.period)):
         raise HTKError(2021, f"there is no speech in the sample {entry.path}")
-    return Utterance(entry.path, np.concatenate([features[a:b] for a, b in spans]), [SPEECH])
+    frames = np.concatenate([np.arange(*span) for span in spans])
+    return Utterance(entry.path, features[frames], [SPEECH]), plain[frames]
 
 
 def known_people(data: Data) -> Known | None:
@@ -43,9 +65,10 @@ def known_people(data: Data) -> Known | None:
     names = [name for name, paths in data.samples.items() for _ in paths]
     entries = [ScriptEntry(path, path) for paths in data.samples.values() for path in paths]
     corpus, reader = data.corpus, data.corpus.loader.reader
-    speech = [_speech(data, corpus, entry) for entry in entries]
+    speech, plain = zip(*(_speech(data, entry) for entry in entries), strict=True)
     backend = data.backend_for(lambda: 0)
     evidence = observe(as_mixture(data.adapter.adapt()), speech, backend=backend)
+    evidence = evidence.with_arrays(**_voiceprints(corpus, plain))
     if all(reader.extent(own.path).is_audio for own in (corpus.segments[0].entry, *entries)):
         whole = list(map(Segment.of_entry, entries))
         evidence = evidence.with_arrays(**data.networks.embed(reader, whole))

@@ -116,3 +116,11 @@ def stream_order(kind: Kind, widths: tuple[int, ...]) -> list[int]:
     if widths[:-1] not in ((len(coefficients),), (plain,) * kind.orders):
         return columns
     return coefficients + sorted(set(columns) - set(coefficients))
+
+
+def loudness(features: NDArray[np.floating], kind: Kind) -> NDArray[np.floating] | None:
+    """[frame] on some logarithmic scale, if the features say anything of it."""
+    statics = features[:, : kind.order_sizes(features.shape[1])[0]]
+    if kind.energies and not kind.has("N"):
+        return statics[:, -1]
+    return statics.mean(axis=1) if kind.base == "FBANK" else None

@@ -86,7 +86,9 @@ def find_turns(
     spans = _pieces(recordings, regions)
     for _ in range(_ROUNDS):
         spans = list(_parts(spans, recordings.period))
-        labels, _ = join(recordings.traits(spans), recordings.neighbours(spans))
+        labels, _ = join(
+            recordings.traits(recordings.stretches(spans)), recordings.neighbours(spans)
+        )
         moved = _resegment(recordings, mixture, regions, spans, labels)
         spans = moved if len(moved) >= fewest else spans
     return spans

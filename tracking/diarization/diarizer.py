@@ -1,12 +1,9 @@
 """Who speaks when: by ear where there are audio and networks, and otherwise by features."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from gmm import AcousticModel, Backend, Utterance
 from gmm.mixtures import COMPONENTS, SPEECH
@@ -17,7 +14,7 @@ from tracking.clustering.limits import Limits
 from tracking.clustering.trees import Tree
 from tracking.diarization.by_ear import LocalVoices
 from tracking.diarization.by_features import find_turns, speech_regions
-from tracking.diarization.recordings import Recording, Recordings, Span
+from tracking.diarization.recordings import Recording, Recordings, Span, Stretches
 from tracking.evidence.merit import Labels, number_clusters
 from tracking.evidence.observing import observe
 from tracking.evidence.records import Evidence
@@ -27,8 +24,6 @@ from tracking.speakers.joining import SAME_SPEAKER, Link, join_voices
 from tracking.speakers.known import Known, name_speakers
 from tracking.speakers.traits import Traits
 from tracking.tracker import Tracking, tracking_of
-
-Stretches = Iterable[NDArray[np.floating]]
 
 
 @brief
@@ -69,9 +64,10 @@ class _Job(NamedTuple):
         return replace(found, period=period)
 
     def describe(self, stretches: Stretches) -> Traits:
-        if self.model:
-            return Traits.of(self.observe(stretches, self.model))
-        return Traits.of_frames(stretches, self.recordings.order_sizes, self.recordings.period)
+        if not self.model:
+            return self.recordings.traits(stretches)
+        traits = Traits.of(self.observe(stretches, self.model))
+        return traits.with_embeddings(self.recordings.voiceprints(stretches))
 
     def join(self, traits: Traits, links: Sequence[Link]) -> tuple[Labels, Tree]:
         self.on_progress(1)
@@ -79,7 +75,7 @@ class _Job(NamedTuple):
         return join_voices(voices, self.limits.within(len(voices)), self.same_speaker, links)
 
     def _describe_voices(self, voices: LocalVoices) -> Traits:
-        return self.describe(voices.stretches())._replace(embeddings=voices.embeddings())
+        return self.describe(list(voices.stretches())).with_embeddings(voices.embeddings())
 
     def _samples(self, by_ear: bool) -> Known | None:
         """They are heard as the recordings were, so that the two can be compared."""
@@ -95,7 +91,7 @@ class _Job(NamedTuple):
             raise HTKError(2021, f"there is no speech in the samples of {some_of(silent)}")
         if voices:
             return Known(names, self._describe_voices(voices))
-        return Known(names, self.describe(map(samples.frames, regions)))
+        return Known(names, self.describe(samples.stretches(regions)))
 
     def by_ear(self, voices: LocalVoices) -> _Turns | None:
         if not voices.sources():
@@ -118,7 +114,7 @@ class _Job(NamedTuple):
             return None
         known, mixture = self._samples(False), recordings.train_mixture(regions, self.components)
         spans = find_turns(recordings, regions, mixture, self.join, self.limits.fewest)
-        traits = self.describe(map(recordings.frames, spans))
+        traits = self.describe(recordings.stretches(spans))
         labels, tree = self.join(traits, recordings.neighbours(spans))
         return _Turns(spans, *name_speakers(traits, labels, known), tree, self.model or mixture)
 
@@ -156,7 +152,7 @@ def diarize(
     if (count := turns.labels.max() + 1) < limits.fewest:
         warn(f"there is speech enough for only {count} of the {limits.fewest} speakers")
     with warnings.catch_warnings(action="ignore", category=HTKWarning):  # of unused transforms
-        evidence = job.observe(map(whole.frames, turns.spans), turns.model)
+        evidence = job.observe(whole.stretches(turns.spans), turns.model)
         result = tracking_of(evidence, turns.labels, tree=turns.tree, names=turns.names)
     segments = [
         each[at].segment(start, end, speaker, period)

@@ -9,7 +9,7 @@ from itertools import islice
 from gmm.coding import CompiledCoder
 from gmm.mixtures import as_mixture
 from gmm.runtime.parallel import ordered_map, thread_count
-from htkio import FeatureLoader, HTKError, HTKWarning, ScriptEntry, Segment
+from htkio import FeatureLoader, HTKError, HTKWarning, Kind, ScriptEntry, Segment
 from htkio.corpus.rttm import format_rttm, rttm_name
 from htkio.corpus.scripts import format_script
 from htkio.corpus.segments import join_turns
@@ -62,7 +62,9 @@ def read_recordings(data: Data, samples: Sequence[str] = ()) -> Recordings:
         audio = partial(_audio, loader.reader, source) if extent.is_audio else None
         period = loader.seconds_per_frame(extent)
         recordings.append(Recording(features, stem(path), period, source, audio))
-    return Recordings(recordings, loaded[0].kind, loaded[0].period / SECOND)
+    is_recast = loader.transform or (models and (models.input_transform or models.streams > 1))
+    kind = Kind("USER") if is_recast else loaded[0].kind  # the columns are not what the kind says
+    return Recordings(recordings, kind, loaded[0].period / SECOND)
 
 
 def diarize_data(

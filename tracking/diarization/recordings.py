@@ -1,6 +1,6 @@
 """Whole recordings, and spans of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,8 +14,12 @@ from htkio import Kind, Segment
 from htkio.frontend.audio import Extent
 from htkio.reprs import brief
 from tracking.neural.running import Samples
+from tracking.neural.voiceprints import voiceprints
 from tracking.speakers.joining import Link
 from tracking.speakers.traits import Traits
+
+Stretches = Sequence[NDArray[np.floating]]
+"""[stretch]: its [frame, coefficient] features"""
 
 _MOST_SAMPLED = 2000
 _GOING_ON = 2.0  # log odds
@@ -76,8 +80,15 @@ class Recordings:
     def frames(self, span: Span) -> NDArray[np.floating]:
         return self.each[span.recording].features[span.start : span.end]
 
-    def traits(self, spans: Sequence[Span]) -> Traits:
-        return Traits.of_frames(map(self.frames, spans), self.order_sizes, self.period)
+    def stretches(self, spans: Sequence[Span]) -> Stretches:
+        return list(map(self.frames, spans))
+
+    def voiceprints(self, stretches: Stretches) -> Mapping[str, NDArray[np.floating]]:
+        return voiceprints(stretches, self.kind, self.period)
+
+    def traits(self, stretches: Stretches) -> Traits:
+        found = Traits.of_frames(stretches, self.order_sizes, self.period)
+        return found.with_embeddings(self.voiceprints(stretches))
 
     def neighbours(self, spans: Sequence[Span]) -> list[Link]:
         """Whoever speaks is likely to go on."""

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from htkio import Kind
 from htkio.features.blanks import blank_frames
+from htkio.features.conversion import loudness
 
 Span = tuple[int, int]
 """A first frame, and the frame after the last."""
@@ -13,14 +14,6 @@ _SMOOTHING, _WINDOW, _MARGIN = 0.05, 0.3, 0.05  # seconds
 _SHORTEST_PAUSE, _SHORTEST_SPEECH = 0.4, 0.3
 _BROAD_CEPSTRA, _LEAST_MOVEMENT = 4, 1.0
 _LEAST_SHARE = 0.2  # of the variation in the recording's livelier parts
-
-
-def loudness(features: NDArray[np.floating], kind: Kind) -> NDArray[np.floating] | None:
-    """[frame] on some logarithmic scale, if the features say anything of it."""
-    statics = features[:, : kind.order_sizes(features.shape[1])[0]]
-    if kind.energies and not kind.has("N"):
-        return statics[:, -1]
-    return statics.mean(axis=1) if kind.base == "FBANK" else None
 
 
 def least_variation(kind: Kind) -> float:

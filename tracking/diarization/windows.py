@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gmm.runtime.parallel import ordered_map, thread_count
 from htkio import HTKError
+from tracking.diarization.speech import runs_of
 from tracking.evidence.merit import Labels
 from tracking.neural.embeddings import Embedder
 from tracking.neural.running import RATE, Network, Samples
@@ -26,8 +27,8 @@ _MEMBERS = np.array([[0, 0, 0], *np.eye(3), [1, 1, 0], [1, 0, 1], [0, 1, 1]], np
 _MOST_AT_ONCE = 12
 _LEAST_TURN, _LEAST_ALONE, _CONVINCING = 10, 40, 100  # frames
 _PART, _PAUSE = 180, 12  # frames
-_GOING_ON, _AGREEMENT, _DIFFERENCE = 2.0, 2.0, -2.0  # log odds
-_SPEECH, _OVERLAP = 0.35, 0.45
+_GOING_ON, _AGREEMENT, _DIFFERENCE, _TOGETHER = 2.0, 2.0, -2.0, -4.0  # log odds
+_SPEECH, _SURE, _OVERLAP, _FAINT = 0.45, 0.8, 0.4, 0.05
 
 
 class Window(NamedTuple):
@@ -152,7 +153,9 @@ def find_links(hearing: Hearing) -> Iterator[Link]:
             yield from (Link(*pair, _GOING_ON) for pair in pairwise(parts))
         sureness = np.minimum(window.active.sum(axis=0) / _CONVINCING, 1)
         for a, b in combinations(voices, 2):
-            odds = _DIFFERENCE * sureness[[a, b]].min() / max(len(voices[a]), len(voices[b]))
+            together = min((window.active[:, a] & window.active[:, b]).sum() / _CONVINCING, 1)
+            odds = _DIFFERENCE * sureness[[a, b]].min() + _TOGETHER * together
+            odds /= max(len(voices[a]), len(voices[b]))
             yield from (Link(*pair, odds) for pair in product(voices[a], voices[b]))
     for (before, earlier), (after, later) in pairwise(zip(hearing.windows, numbers, strict=True)):
         left = before.active[after.start - before.start :]
@@ -161,6 +164,27 @@ def find_links(hearing: Hearing) -> Iterator[Link]:
             both, either = (left[:, a] & right[:, b]).sum(), (left[:, a] | right[:, b]).sum()
             if 2 * both > either:
                 yield Link(earlier[a][-1], later[b][0], _AGREEMENT * min(both / _CONVINCING, 1))
+
+
+def _speech(chances: NDArray[np.floating]) -> NDArray[np.bool_]:
+    """[frame]. The network doubts the edges of speech, but is never sure of music."""
+    speaks = np.zeros(len(chances), bool)
+    for start, end in runs_of(chances > _SPEECH):
+        speaks[start:end] = chances[start:end].max() > _SURE
+    return speaks
+
+
+def _nearest_others(speakers: Labels, frames: NDArray[np.intp]) -> Labels:
+    """Who else speaks nearest to each of the frames. `speakers` is [frame], with -1 for nobody."""
+    spoken = np.flatnonzero(speakers >= 0)
+    changes = np.flatnonzero(np.diff(speakers[spoken]))
+    if not len(changes):
+        return np.full(len(frames), -1)
+    last_before = np.append(-len(speakers), spoken[changes])
+    first_after = np.append(spoken[changes + 1], 2 * len(speakers))
+    turns = np.searchsorted(first_after, frames, "right")
+    before, after = last_before[turns], first_after[turns]
+    return speakers[np.where(frames - before < after - frames, before, after)]
 
 
 def vote(hearing: Hearing, labels: Labels) -> Iterator[tuple[int, NDArray[np.bool_]]]:
@@ -179,11 +203,12 @@ def vote(hearing: Hearing, labels: Labels) -> Iterator[tuple[int, NDArray[np.boo
     for (number, voice, _, reach), column in zip(hearing.voices, columns.tolist(), strict=True):
         start, _, chances = hearing.windows[number]
         votes[start:, column][reach] += trust[reach, 0] * (chances[reach] @ _MEMBERS[:, voice])
-    chosen = []
-    for rank, least in (1, _SPEECH), (2, _OVERLAP):
-        best = np.arange(frames), votes.argmax(axis=1)
-        speaks = (counts[:, rank] > least * counts[:, 0]) & (votes[best] > 0.05 * counts[:, 0])
-        chosen.append(np.where(speaks, best[1], -1))
-        votes[best] = 0
+    rows, first = np.arange(frames), votes.argmax(axis=1)
+    speaks = _speech(counts[:, 1] / counts[:, 0]) & (votes[rows, first] > _FAINT * counts[:, 0])
+    votes[rows, first] = 0
+    second, first = votes.argmax(axis=1), np.where(speaks, first, -1)
+    is_overlap = speaks & (counts[:, 2] > _OVERLAP * counts[:, 0])
+    unclaimed = np.flatnonzero(is_overlap & (votes[rows, second] <= _FAINT * counts[:, 0]))
+    second[unclaimed] = _nearest_others(first, unclaimed)
     for column, speaker in enumerate(speakers.tolist()):
-        yield speaker, (chosen[0] == column) | (chosen[1] == column)
+        yield speaker, (first == column) | (is_overlap & (second == column))

@@ -6,6 +6,7 @@ The file is a NumPy `.npz` archive that loads without pickle. docs/scaling.md gi
 import json
 import zipfile
 import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from htkio.files import Paths, StrPath, as_paths
 from htkio.outputs import save_files
 from mllr import Classes, Layout, SegmentStatistics, Statistics
 from tracking.evidence.records import Evidence
+from tracking.neural.voiceprints import VOICEPRINTS
 
 FORMAT, VERSION = "htkadapt statistics", 2
 _BAD_FILE, _OTHER = 7150, "arrays."
@@ -162,10 +164,17 @@ def _load(path: StrPath) -> Evidence:
         raise HTKError(_BAD_FILE, cause) from None
 
 
+def _without(arrays: Mapping[str, NDArray[Any]], name: str) -> Arrays:
+    return {key: own for key, own in arrays.items() if key != name}
+
+
 def load_evidence(paths: Paths) -> Evidence:
     """One file's, or several files' segments in turn, which must share their models and settings."""
     paths = as_paths(paths)
-    first, *others = parts = list(map(_load, paths))
+    parts = list(map(_load, paths))
+    if not all(VOICEPRINTS in part.arrays for part in parts):  # version 1 has none
+        parts = [replace(part, arrays=_without(part.arrays, VOICEPRINTS)) for part in parts]
+    first, *others = parts
     for path, other in zip(paths[1:], others, strict=True):
         same_classes = np.array_equal(first.main.classes.class_of, other.main.classes.class_of)
         if first.model != other.model or first.period != other.period:

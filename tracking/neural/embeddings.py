@@ -1,6 +1,8 @@
 """Speaker embeddings: Resemblyzer's, or those of an ONNX network from WeSpeaker or 3D-Speaker."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +29,13 @@ class Embedder(NamedTuple):
     name: str
     """Of the evidence's array"""
     embed: Callable[[Sequence[Samples]], Floats]
+
+
+@cache
+def trained(name: str) -> dict[str, Floats]:
+    """Weights that come with the package."""
+    with (files(__package__) / "weights" / f"{name}.npz").open("rb") as file:
+        return {key: own.astype(np.float32) for key, own in np.load(file).items()}
 
 
 def unit_length(rows: NDArray[np.floating]) -> Floats:
@@ -100,7 +109,7 @@ class _Layer(NamedTuple):
         return states
 
 
-def resemblyzer(weights: Mapping[str, Floats]) -> Embedder:
+def resemblyzer_encoder(weights: Mapping[str, Floats]) -> Callable[[Sequence[Samples]], Floats]:
     """The GE2E encoder (Wan, Wang, Papir and Lopez Moreno, 2018), averaged over parts of 1.6 s."""
     layers, filters = [_Layer.of(weights, number) for number in range(3)], _slaney_filters()
     window = np.hanning(_WINDOW + 1)[:-1].astype(np.float32)
@@ -125,6 +134,16 @@ def resemblyzer(weights: Mapping[str, Floats]) -> Embedder:
         batches = np.array_split(everything, -(-len(everything) // _BATCH))
         vectors = np.concatenate(list(map(encode, batches)))
         return unit_length(np.add.reduceat(vectors, starts_of(list(map(len, cut)))[:-1]))
+
+    return embed
+
+
+def resemblyzer(weights: Mapping[str, Floats]) -> Embedder:
+    """With a projection that plays down the channel, to which the encoder is sensitive."""
+    encode, projection = resemblyzer_encoder(weights), trained("resemblyzer")
+
+    def embed(stretches: Sequence[Samples]) -> Floats:
+        return unit_length(encode(stretches) @ projection["matrix"] + projection["bias"])
 
     return Embedder("resemblyzer_embeddings", embed)
 

@@ -6,6 +6,9 @@ Each cue makes a point of a stretch. The squared distance between two points is 
 
 for one speaker's t₁ and t₂ seconds, and about `voice` more than that for two speakers'. So short
 stretches prove little, and long ones are not split by what merely varies within a speaker.
+
+A new channel moves every point, and the cepstra's covariances most. Where they say that it has
+changed, wider spreads apply.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -20,11 +23,11 @@ from mllr import Statistics
 from tracking.evidence.merit import Labels
 from tracking.evidence.supervectors import supervectors
 from tracking.neural.embeddings import unit_length
+from tracking.neural.voiceprints import CEPSTRA, cosines
 from tracking.speakers.traits import Traits
 
 Floats = NDArray[np.floating]
 
-_CEPSTRA = 12
 _PRIOR_FRAMES = 15.0
 _LEAST_SECONDS = 0.05
 _NEAREST = 0.3  # of one speaker's distance; being nearer still proves no more
@@ -51,25 +54,36 @@ class Calibration(NamedTuple):
     same_channel: Mapping[str, Spread]
     new_channel: Mapping[str, Spread]
     """Of the cues that still say something then"""
+    channel: Mapping[str, Spread]
+    """Of the cues that tell which case it is: their odds are those of one channel"""
     change: float
-    """The log odds of a new channel"""
+    """What a new channel adds to the log odds of one speaker"""
+    session: float
+    """The log odds that a voice varies as widely with no such sign, as on another day"""
 
 
 CALIBRATION = Calibration(
     {
-        "means": Spread(0.151, 0.00483, 0.584, 1.21),
-        "statics": Spread(1.53, 0.0519, 0.141, 1.8),
-        "deltas": Spread(0.43, 0.00565, 0.546, 5.12),
-        "resemblyzer_embeddings": Spread(0.115, 0.0469, 0.821, 2.74),
-        "transforms": Spread(0.879, 0.427, 2.39, 22.2),
+        "means": Spread(0.035, 0.0515, 0.301, 1.46),
+        "statics": Spread(2.48, 0.059, 0.15, 0.906),
+        "deltas": Spread(0.476, 0.00814, 0.105, 7.29),
+        "resemblyzer_embeddings": Spread(0.191, 0.438, 2.03, 6.85),
+        "voiceprints": Spread(1.85, 0.115, 3.18, 3.11),
+        "onnx_embeddings": Spread(0.123, 0.365, 2.55, 11.6),
+        "transforms": Spread(2.57, 0.273, 1.3, 11.6),
     },
     {
-        "statics": Spread(3.64, 0.316, 0.158, 1.24),
-        "deltas": Spread(2.54, 0.0403, 0.116, 2.27),
-        "resemblyzer_embeddings": Spread(0.337, 0.0592, 1.76, 6.47),
-        "transforms": Spread(2.12, 0.493, 1.85, 11.3),
+        "resemblyzer_embeddings": Spread(0.554, 0.385, 1.27, 9.61),
+        "voiceprints": Spread(0.265, 0.571, 0.714, 5.55),
+        "onnx_embeddings": Spread(0.437, 0.345, 1.55, 8.22),
+        "transforms": Spread(3.25, 0.849, 0.629, 16.4),
     },
-    -2.69,
+    {
+        "statics": Spread(0.982, 0.199, 1.12, 8.37),
+        "deltas": Spread(1.38, 0.222, 0.263, 2.24),
+    },
+    -0.62,
+    -4.71,
 )
 """From `python -m benchmarks.calibration`."""
 
@@ -84,13 +98,13 @@ class Cue(NamedTuple):
 def _cepstra(traits: Traits, within: Floats) -> Floats:
     """[static, cepstrum]: like the first twelve, with nothing of the loudness, whatever the kind."""
     size = traits.order_sizes[0]
-    if size <= _CEPSTRA + 1:
-        return np.eye(size, min(size, _CEPSTRA))
+    if size <= CEPSTRA + 1:
+        return np.eye(size, min(size, CEPSTRA))
     variances = within.diagonal()[:size]
     correlations = within[:size, :size] / np.sqrt(np.outer(variances, variances) + 1e-60)
     if correlations.diagonal(1).mean() < 0.5:
-        return np.eye(size, _CEPSTRA)
-    return np.cos(np.pi / size * np.outer(np.arange(size) + 0.5, np.arange(1, _CEPSTRA + 1)))
+        return np.eye(size, CEPSTRA)
+    return cosines(size)
 
 
 def _shape(sums: Floats) -> Floats:
@@ -214,7 +228,7 @@ def log_odds(
     distances: Mapping[str, Floats], scarce: Floats, calibration: Calibration | None = None
 ) -> Floats:
     """From the squared distances of whichever cues there are."""
-    same_channel, new_channel, change = calibration or CALIBRATION
+    same_channel, new_channel, channel, change, session = calibration or CALIBRATION
 
     def total(spreads: Mapping[str, Spread]) -> Floats:
         terms = (
@@ -224,6 +238,7 @@ def log_odds(
         )
         return sum(terms, np.zeros_like(scarce))
 
-    if not new_channel.keys() & distances.keys():
-        return total(same_channel)
-    return np.logaddexp(total(same_channel), change + total(new_channel)) - np.logaddexp(0, change)
+    steady = total(channel)
+    widely = np.logaddexp(change, steady + session)
+    either = np.logaddexp(steady + total(same_channel), widely + total(new_channel))
+    return either - np.logaddexp(steady, 0)

@@ -17,8 +17,8 @@ SAME_SPEAKER = 0.5
 
 _ROWS_AT_ONCE = 256
 _REASSIGNMENTS = 2
-_SEED_ODDS = 1.0
-_EVEN_SECONDS, _BREVITY = 4.5, 2.5
+_SEED_ODDS, _DOUBT = 1.0, 2.0
+_EVEN_SECONDS, _BREVITY, _LEAST_PRIOR = 3.0, 2.5, -1.3
 
 
 class Link(NamedTuple):
@@ -47,13 +47,17 @@ def _all_odds(voices: Voices) -> NDArray[np.float32]:
 
 def _prior(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.floating]:
     """The log odds of one speaker, from two clusters' seconds: a scrap is seldom a new person."""
-    return _BREVITY * np.log(_EVEN_SECONDS * scarcity(first, second))
+    return np.maximum(_BREVITY * np.log(_EVEN_SECONDS * scarcity(first, second)), _LEAST_PRIOR)
 
 
-def _merges(voices: Voices) -> Iterator[Merge]:
-    """The likeliest pair each time. Their sums are joined, so the odds are never averages."""
+def _merges(voices: Voices, doubts: NDArray[np.floating]) -> Iterator[Merge]:
+    """The likeliest pair each time. Their sums are joined, so the odds are never averages.
+
+    `doubts` are [cluster, cluster] sums of the links against one speaker. They are not independent,
+    so each counts for less than the last."""
     voices = voices.combined(np.copy)
     odds = _all_odds(voices) + _prior(voices.seconds[:, None], voices.seconds)
+    odds -= _DOUBT * np.log1p(doubts)
     np.fill_diagonal(odds, -np.inf)
     partners, everyone = odds.argmax(axis=1), np.arange(len(voices))
     is_gone = np.zeros(len(voices), bool)
@@ -63,9 +67,10 @@ def _merges(voices: Voices) -> Iterator[Merge]:
         gone = int(partners[kept])
         yield Merge(kept, gone, -float(best[kept]))
         voices.absorb(kept, gone)
+        doubts[kept] = doubts[:, kept] = doubts[kept] + doubts[gone]
         is_gone[gone] = True
         row = voices.against(voices, slice(kept, kept + 1))[0]
-        row += _prior(voices.seconds[kept], voices.seconds)
+        row += _prior(voices.seconds[kept], voices.seconds) - _DOUBT * np.log1p(doubts[kept])
         row[is_gone] = row[kept] = -np.inf
         odds[kept] = odds[:, kept] = row
         odds[gone] = odds[:, gone] = -np.inf
@@ -96,8 +101,11 @@ def _reassign(voices: Voices, known: NDArray[np.float32], labels: Labels, fewest
     return moved if moved.max() + 1 >= fewest else move_to_cheapest(-odds, labels)
 
 
-def _joined(voices: Voices, labels: Labels, counts: range, least: float) -> Labels:
-    tree = Tree.of(_merges(voices.pooled(labels)))
+def _joined(
+    voices: Voices, known: NDArray[np.float32], labels: Labels, counts: range, least: float
+) -> Labels:
+    doubts = totals(totals(np.maximum(-known, 0), labels).T, labels)
+    tree = Tree.of(_merges(voices.pooled(labels), doubts))
     count = tree.segments - int(np.append(-tree.values < least, True).argmax())
     return tree.cut(min(nearest_count(count, counts), tree.segments))[labels]
 
@@ -121,7 +129,7 @@ def join_voices(
             labels = _reassign(voices, known, labels, counts[0])
         return labels
 
-    labels = settled(_joined(voices, settled(labels), counts, least))
+    labels = settled(_joined(voices, known, settled(labels), counts, least))
 
     def unlikeness(own: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray[np.floating]:
         members = np.vstack([own, others])

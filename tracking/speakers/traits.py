@@ -13,8 +13,9 @@ from htkio.features.moments import Moments
 from htkio.reprs import brief
 from mllr import SegmentStatistics, Statistics
 from tracking.evidence.records import Evidence
+from tracking.neural.voiceprints import VOICEPRINTS
 
-EMBEDDINGS = "resemblyzer_embeddings", "onnx_embeddings"
+EMBEDDINGS = "resemblyzer_embeddings", "onnx_embeddings", VOICEPRINTS
 """The arrays of the evidence that are known to be voices'."""
 
 
@@ -54,6 +55,9 @@ class Traits(NamedTuple):
     @property
     def seconds(self) -> NDArray[np.floating]:
         return self.moments.frames * self.period
+
+    def with_embeddings(self, more: Mapping[str, NDArray[np.floating]]) -> "Traits":
+        return self._replace(embeddings={**self.embeddings, **more})
 
     def followed_by(self, other: "Traits") -> "Traits":
         """With the kinds of evidence that both have."""
