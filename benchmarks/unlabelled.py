@@ -25,10 +25,14 @@ TRACKS = {
 }
 
 
+def quietly(line: str) -> None:
+    with contextlib.redirect_stdout(io.StringIO()):
+        assert htkadapt(line.split()) == 0
+
+
 def errors(line: str, show: str, out: str, rttm: str) -> tuple[float, float]:
     """Confusion and missed speech, in per cent."""
-    with contextlib.redirect_stdout(io.StringIO()):
-        assert htkadapt([*line.split(), "-o", out]) == 0
+    quietly(f"{line} -o {out}")
     files = f"reference/{show}.rttm", Path(out, rttm)
     found = tracking.score(*map(read_rttm, files))
     return 100 * found.confusion / found.speech, 100 * found.missed / found.speech
@@ -39,6 +43,15 @@ def joined(show: str, out: str) -> str:
     values = np.concatenate([part.values for part in parts])
     htkio.write_parameters(path := f"{out}/{show}.plp", parts[0]._replace(values=values))
     return f"{path} -C config/plp.cfg"
+
+
+def end_to_end(turns: list[htkio.Segment]) -> list[htkio.Segment]:
+    """As one recording, so that a speaker must keep one name in all the shows."""
+    starts = (SHOWS.index(turn.recording) * 3600 for turn in turns)
+    return [
+        turn._replace(recording="all", start=at + turn.start, end=at + turn.end)
+        for turn, at in zip(turns, starts, strict=True)
+    ]
 
 
 def row(title: str, results: list[tuple[float, float]]) -> None:
@@ -54,8 +67,15 @@ def main() -> None:
         for title, given in TRACKS.items():
             line = f"track -S lists/{{}}.scp -C config/plp.cfg --goal speakers {given}"
             row(title, [errors(line.format(s), s, out, "clusters.rttm") for s in SHOWS])
-        inputs = {s: "audio/show5.flac" if s == "show5" else joined(s, out) for s in SHOWS}
-        row("No segments", [errors(f"diarize {inputs[s]}", s, out, f"{s}.rttm") for s in SHOWS])
+        lines = {s: f"diarize {joined(s, out)}" for s in SHOWS}
+        row("No segments", [errors(lines[s], s, out, f"{s}.rttm") for s in SHOWS])
+        lists = " ".join(f"-S lists/{show}.scp" for show in SHOWS)
+        quietly(
+            f"track {lists} -C config/plp.cfg --goal speakers {TRACKS['Phone transcripts']} -o {out}"
+        )
+        truth = [turn for show in SHOWS for turn in read_rttm(f"reference/{show}.rttm")]
+        found = tracking.score(*map(end_to_end, (truth, read_rttm(f"{out}/clusters.rttm"))))
+        row("Phone transcripts, in one run", [(100 * found.confusion / found.speech, 0)])
 
 
 if __name__ == "__main__":

@@ -93,19 +93,21 @@ def gather(
     pruning: Pruning = Pruning(),
     on_progress: Callable[[int], None] = lambda segments: None,
     halves: bool = False,
+    skip_blanks: bool = False,
     extra: Callable[[Batch], Any] = lambda batch: None,
 ) -> tuple[list[SegmentStatistics], list[Any]]:
     """Align the utterances once, for several kinds of statistics. `halves` applies to the first.
 
-    Digital silence is aligned, but adds nothing. Also returns what `extra` makes of each batch,
-    with any utterances that are left out.
+    With `skip_blanks`, digital silence is aligned but adds nothing. Also returns what `extra` makes
+    of each batch, with any utterances that are left out.
     """
 
     def reduce(work: Work, batch: Batch, alignment: Alignment) -> tuple[list[Statistics], Any]:
         collectors[0].space.require_same_mixtures(work.model)
         posteriors = alignment.posteriors
-        if (is_blank := np.concatenate(list(map(blank_frames, batch.features())))).any():
-            posteriors = posteriors.weighted(~is_blank)
+        if skip_blanks:
+            is_blank = np.concatenate(list(map(blank_frames, batch.features())))
+            posteriors = posteriors.weighted(~is_blank) if is_blank.any() else posteriors
         sums = [collector.collect(batch, posteriors) for collector in collectors]
         if halves:
             sums.append(collectors[0].collect(batch, posteriors.second_halves(batch.starts)))

@@ -217,7 +217,8 @@ def test_a_word_that_sounds_like_another_has_half_the_confidence(show, demo_mode
     lines += [line.replace("council", "counsel") for line in lines if "council" in line]
     Path("show.dict").write_text("\n".join(lines))
     words = {"<s>", "</s>", *(line.split()[0] for line in lines)}
-    Path("lm").write_text(arpa_text({(word,): (-2, 0) for word in words}))
+    own_histories = {(word, "has"): (-1, 0) for word in ("council", "counsel")}  # or paths join
+    Path("lm").write_text(arpa_text({(word,): (-2, 0) for word in words} | own_histories))
     task, _ = load_task("show.dict", "lm", demo_model)
     decoder = Decoder(task, demo_model, SearchOptions(12, -20, beam=400), confidences=True)
     found = decoder.decode(gmm.load_features(demo_model, demo_utterances[0]))

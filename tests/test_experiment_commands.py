@@ -124,7 +124,9 @@ def test_rttm_and_report(cli):
     )
     page = Path("out/report.html").read_text()
     assert "&lt;script&gt;&amp;" in page and "<script" not in page
-    assert page.count("<svg") == 4 and "http" not in page.replace("http://www.w3.org/2000/svg", "")
+    iterations = json.loads(Path("out/summary.json").read_text())["iterations"]
+    assert page.count("<svg") == 3 + (len(iterations) > 1)
+    assert "http" not in page.replace("http://www.w3.org/2000/svg", "")
 
 
 def test_progress_shows_on_a_terminal(cli, monkeypatch):

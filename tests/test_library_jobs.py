@@ -218,8 +218,8 @@ def test_what_would_do_nothing_is_refused(cli, show):
 def test_steady_noise_is_no_speech(in_scratch, kind):
     soundfile.write("x.wav", np.random.default_rng(0).normal(0, 0.1, 160_000), 16000)
     noise = htkio.FeatureLoader(htkio.Config.of(targetkind=kind, targetrate=100_000)).load("x.wav")
-    with pytest.raises(htkio.HTKError, match="no speech"):
-        diarize([Recording(noise.values)], noise.kind)
+    with pytest.warns(htkio.HTKWarning, match="no speech"):
+        assert diarize([Recording(noise.values)], noise.kind).segments == []
 
 
 def test_records_print_briefly(adapter, speech):

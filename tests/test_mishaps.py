@@ -47,9 +47,8 @@ def refusal(line, data):
         return "matrices that can be inverted"
     if line.startswith("HCompV") and data in ("silence", "a constant", "one frame"):
         return "never changes|only 1 frames"
-    if "-H" not in line and line.startswith(("track", "diarize")):
-        files = DEGENERATE[data][: 1 if line.startswith("diarize") else None]
-        return None if np.concatenate(files).var(axis=0).any() else "never change"
+    if "-H" not in line and line.startswith("track"):
+        return None if np.concatenate(DEGENERATE[data]).var(axis=0).any() else "never change"
     return None
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tracking.evidence.merit import Merit
     from tracking.evidence.observing import observe
     from tracking.evidence.records import Evidence
+    from tracking.neural.networks import Networks
     from tracking.papers.identification import Experiment
     from tracking.papers.recipes import Recipe
     from tracking.papers.representations import Sources
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from tracking.scoring.diarization import score
     from tracking.speakers.similarity import array_similarity
     from tracking.tracker import Tracking, track
+    from tracking.voices import known_people, with_embeddings
 
 _HOMES = {
     "clustering.limits": "Limits",
@@ -28,6 +30,7 @@ _HOMES = {
     "evidence.merit": "Merit",
     "evidence.observing": "observe",
     "evidence.records": "Evidence",
+    "neural.networks": "Networks",
     "papers.identification": "Experiment",
     "papers.recipes": "Recipe",
     "papers.representations": "Sources",
@@ -36,5 +39,6 @@ _HOMES = {
     "scoring.diarization": "score",
     "speakers.similarity": "array_similarity",
     "tracker": "Tracking track",
+    "voices": "known_people with_embeddings",
 }
 __all__, __getattr__ = lazy_names(__name__, _HOMES)

@@ -7,13 +7,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm import Utterance
-from gmm.mixtures import SPEECH, as_mixture
 from gmm.utterances import load_parameters
 from htkio import Corpus, HTKError, ScriptEntry, Segment
 from tracking.data import Data
 from tracking.diarization.speech import speech_in
-from tracking.evidence.observing import observe
 from tracking.evidence.records import Evidence
 from tracking.neural.voiceprints import voiceprints
 from tracking.speakers.known import Known
@@ -44,16 +41,15 @@ def with_embeddings(data: Data, evidence: Evidence) -> Evidence:
     return with_voiceprints(data, evidence).with_arrays(**by_ear)
 
 
-def _speech(data: Data, entry: ScriptEntry) -> tuple[Utterance, Features]:
+def _speech(data: Data, entry: ScriptEntry) -> tuple[Features, Features]:
     """A sample's speech: as the models take it, and as it is loaded."""
-    corpus = data.corpus
-    load = partial(corpus.loader.load, entry)
+    load = partial(data.corpus.loader.load, entry)
     features, _, _ = load_parameters(data.adapter.model, load, entry.path)
     plain, kind, _ = load()
-    if not (spans := speech_in(plain, kind, corpus.period)):
+    if not (spans := speech_in(plain, kind, data.period)):
         raise HTKError(2021, f"there is no speech in the sample {entry.path}")
     frames = np.concatenate([np.arange(*span) for span in spans])
-    return Utterance(entry.path, features[frames], [SPEECH]), plain[frames]
+    return features[frames], plain[frames]
 
 
 def known_people(data: Data) -> Known | None:
@@ -66,10 +62,8 @@ def known_people(data: Data) -> Known | None:
     entries = [ScriptEntry(path, path) for paths in data.samples.values() for path in paths]
     corpus, reader = data.corpus, data.corpus.loader.reader
     speech, plain = zip(*(_speech(data, entry) for entry in entries), strict=True)
-    backend = data.backend_for(lambda: 0)
-    evidence = observe(as_mixture(data.adapter.adapt()), speech, backend=backend)
-    evidence = evidence.with_arrays(**_voiceprints(corpus, plain))
+    embeddings = _voiceprints(corpus, plain)
     if all(reader.extent(own.path).is_audio for own in (corpus.segments[0].entry, *entries)):
-        whole = list(map(Segment.of_entry, entries))
-        evidence = evidence.with_arrays(**data.networks.embed(reader, whole))
-    return Known(names, Traits.of(replace(evidence, period=corpus.period)))
+        embeddings |= data.networks.embed(reader, list(map(Segment.of_entry, entries)))
+    traits = Traits.of_frames(speech, (speech[0].shape[1],), corpus.period)
+    return Known(names, traits.with_embeddings(embeddings))

@@ -74,9 +74,6 @@ class _Job(NamedTuple):
         voices = Voices.of(traits)
         return join_voices(voices, self.limits.within(len(voices)), self.same_speaker, links)
 
-    def _describe_voices(self, voices: LocalVoices) -> Traits:
-        return self.describe(list(voices.stretches())).with_embeddings(voices.embeddings())
-
     def _samples(self, by_ear: bool) -> Known | None:
         """They are heard as the recordings were, so that the two can be compared."""
         if not self.known:
@@ -90,13 +87,14 @@ class _Job(NamedTuple):
         if silent := [name for name in self.known if name not in names]:
             raise HTKError(2021, f"there is no speech in the samples of {some_of(silent)}")
         if voices:
-            return Known(names, self._describe_voices(voices))
-        return Known(names, self.describe(samples.stretches(regions)))
+            traits = samples.traits(list(voices.stretches()))
+            return Known(names, traits.with_embeddings(voices.embeddings()))
+        return Known(names, samples.traits(samples.stretches(regions)))
 
     def by_ear(self, voices: LocalVoices) -> _Turns | None:
         if not voices.sources():
             return None
-        traits = self._describe_voices(voices)
+        traits = self.describe(list(voices.stretches())).with_embeddings(voices.embeddings())
         labels, _ = self.join(traits, voices.links())
         labels, names = name_speakers(traits, labels, self._samples(True))
         spans, speakers = voices.turns(labels)

@@ -68,6 +68,7 @@ def observe(
         pruning,
         on_progress,
         halves=True,
+        skip_blanks=True,
         extra=lambda batch: Moments.of(map(without_blanks, batch.features())),
     )
     found = dict(zip(wanted, gathered, strict=True))

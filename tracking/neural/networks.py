@@ -22,7 +22,10 @@ _SEGMENTS_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class Networks:
-    """Each is fetched when it is first wanted. A default that cannot be had is done without."""
+    """The pretrained networks for audio.
+
+    Each is fetched when it is first wanted. A default that cannot be had is done without.
+    """
 
     embedding: str | None = None
     """`resemblyzer` (the default), `none`, or an ONNX network's path or hub name"""

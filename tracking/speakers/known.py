@@ -16,7 +16,8 @@ from tracking.evidence.merit import Labels, number_clusters
 from tracking.speakers.cues import Voices
 from tracking.speakers.traits import Traits
 
-_LEAST_LOG_ODDS = 1.0
+_LEAST, _SURE = -0.85, 3.0  # log odds
+_WARINESS = 15.0  # seconds; the odds of a scrap are even because it says nothing
 _NOT_SAMPLES = ".txt", ".md", ".rttm", ".lab", ".json", ".ini", ".db"
 
 
@@ -71,10 +72,18 @@ def name_speakers(
     count, names = labels.max() + 1, list(dict.fromkeys(known.names))
     everyone = np.append(labels, count + number_clusters(known.names))
     voices = Voices.of(traits.followed_by(known.traits)).pooled(everyone)
-    odds = voices.against(voices, slice(count))[:, count:]
-    owners = np.where(
-        odds.max(axis=1) > _LEAST_LOG_ODDS, count + odds.argmax(axis=1), np.arange(count)
-    )
+    odds = voices.against(voices, slice(count))
+    # Whoever is surely a known person is a further sample of them, perhaps from another channel.
+    to_people, to_clusters = odds[:, count:].copy(), odds[:, :count]
+    for cluster, person in enumerate(odds[:, count:].argmax(axis=1).tolist()):
+        if odds[cluster, count + person] > _SURE:
+            others = np.arange(count) != cluster
+            to_people[others, person] = np.maximum(to_people[:, person], to_clusters[cluster])[
+                others
+            ]
+    least = _LEAST + _WARINESS / np.maximum(voices.seconds[:count], 1)
+    is_known = to_people.max(axis=1) > np.minimum(least, _SURE)
+    owners = np.where(is_known, count + to_people.argmax(axis=1), np.arange(count))
     joined = number_clusters(owners[labels])
     pairs = zip(joined.tolist(), owners[labels].tolist(), strict=True)
     return joined, {label: names[owner - count] for label, owner in pairs if owner >= count}

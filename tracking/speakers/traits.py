@@ -1,17 +1,15 @@
 """What is known of the voices in some stretches of speech."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.runtime.arrays import to_numpy
 from htkio.features.blanks import without_blanks
 from htkio.features.moments import Moments
 from htkio.reprs import brief
-from mllr import SegmentStatistics, Statistics
+from mllr import SegmentStatistics
 from tracking.evidence.records import Evidence
 from tracking.neural.voiceprints import VOICEPRINTS
 
@@ -60,20 +58,15 @@ class Traits(NamedTuple):
         return self._replace(embeddings={**self.embeddings, **more})
 
     def followed_by(self, other: "Traits") -> "Traits":
-        """With the kinds of evidence that both have."""
-        size, transforms = min(own.moments.means.shape[1] for own in (self, other)), None
+        """With the kinds of evidence that both have, other than transforms."""
+        size = min(own.moments.means.shape[1] for own in (self, other))
         moments = (
             Moments(frames, means[:, :size], covariances[:, :size, :size])
             for frames, means, covariances in (self.moments, other.moments)
         )
         embeddings = {
-            name: np.concatenate([self.embeddings[name], other.embeddings[name]])
-            for name in self.embeddings.keys() & other.embeddings.keys()
+            name: np.concatenate([own, other.embeddings[name]])
+            for name, own in self.embeddings.items()
+            if name in other.embeddings
         }
-        if self.transforms and other.transforms:
-            first, second = self.transforms.statistics, other.transforms.statistics
-            values = np.concatenate([to_numpy(first.values), to_numpy(second.values)])
-            transforms = replace(self.transforms, statistics=Statistics(values, first.layout))
-        return self._replace(
-            moments=Moments.join(moments), embeddings=embeddings, transforms=transforms
-        )
+        return self._replace(moments=Moments.join(moments), embeddings=embeddings, transforms=None)
