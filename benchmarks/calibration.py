@@ -22,7 +22,6 @@ from tracking.neural.networks import Networks
 from tracking.neural.voiceprints import VOICEPRINTS
 from tracking.speakers.cues import CALIBRATION, Calibration, Spread, Voices, log_odds, scarcity
 from tracking.speakers.traits import Traits
-from tracking.voices import with_embeddings
 
 PAIRS, MOST_STRETCHES, PURE, ONE_CHANNEL, PULL = 400, 30, 0.8, 0.9, 1e-3
 RARITY = -1.2  # the pairs have more changes of channel than recordings do
@@ -86,7 +85,7 @@ def show_pairs(rng: np.random.Generator, speech: Path) -> Iterator[Pairs]:
     lists = [speech / f"lists/show{number}.scp" for number in (1, 2, 3)]
     files = (speech / name for name in ("config/plp.cfg", "models/tri8.bin", "labels/tri.mlf"))
     data = tracking.Data(lists, *files, str(speech / "models/tiedlist"), folder=str(speech))
-    evidence = with_embeddings(data, data.observe())
+    evidence = data.observe()
     speakers = number_clusters([own.speaker for own in evidence.segments])
     channels = number_clusters([own.condition for own in evidence.segments])
     traits = Traits.of(evidence)

@@ -59,7 +59,7 @@ def test_windows_vote_for_turns_that_overlap():
 
     heard = hear(read, 40, tone_segmenter, embeddings.Embedder("pitch", pitch))
     labels = (np.array(heard.embeddings)[:, 0] > 0.15).astype(int)
-    assert all((labels[a] == labels[b]) == (odds > 0) for a, b, odds in find_links(heard))
+    assert all((labels[a] == labels[b]) == (odds > 0) for a, b, odds, _ in find_links(heard))
     for speaker, speaks in vote(heard, labels):
         edges = np.flatnonzero(np.diff(speaks)) / 100
         expected = [time for t in OVERLAPPING if t.speaker == "ab"[speaker] for time in t[1:3]]

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -261,7 +261,9 @@ class Data:
         """Align the segments, or load what was saved."""
         if not self.stats:
             mixture = self.adapter.model.source if self.trains_mixture else None
-            return replace(self._align(observe, on_progress), period=self.period, mixture=mixture)
+            return replace(
+                self._align(partial(observe, period=self.period), on_progress), mixture=mixture
+            )
         if self.accumulate() is not self._saved.main:
             raise HTKError(5020, "give that --transform to accumulate as well")
         return self._saved

@@ -5,7 +5,6 @@ from argparse import ArgumentParser, Namespace
 from htkadapt.commands.arguments import add_data, add_output, data_of
 from htkadapt.progress import progress
 from tracking.evidence.archive import save_evidence
-from tracking.voices import with_voiceprints
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,6 +16,6 @@ def run(options: Namespace) -> None:
     data = data_of(options)
     data.check_outputs(options.output)
     with progress("aligning", len(data.segments)) as advance:
-        evidence = with_voiceprints(data, data.observe(advance))
+        evidence = data.observe(advance)
     save_evidence(options.output, evidence)
     print(f"{len(evidence)} segments, {evidence.main.frames.sum()} frames, are in {options.output}")

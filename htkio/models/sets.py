@@ -108,6 +108,12 @@ class ModelSet:
     """How many of `files` were named as macro files. The rest each hold one model."""
 
     @property
+    def plain_kind(self) -> Kind:
+        """USER, unless the features' columns reach the models as their kind has them."""
+        is_recast = self.streams > 1 or self.options.input_transform
+        return Kind("USER") if is_recast else self.options.kind or Kind("USER")
+
+    @property
     def streams(self) -> int:
         return len(self.options.stream_widths)
 

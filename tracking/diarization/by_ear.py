@@ -69,9 +69,9 @@ class LocalVoices:
 
     def links(self) -> list[Link]:
         return [
-            Link(start + first, start + second, odds)
+            link._replace(first=start + link.first, second=start + link.second)
             for start, own in zip(self.starts.tolist(), self.hearings, strict=False)
-            for first, second, odds in find_links(own)
+            for link in find_links(own)
         ]
 
     def _turns(self, labels: Labels) -> Iterator[tuple[Span, int]]:

@@ -60,14 +60,14 @@ class _Job(NamedTuple):
     def observe(self, stretches: Stretches, model: AcousticModel) -> Evidence:
         utterances = [Utterance(str(at), own, [SPEECH]) for at, own in enumerate(stretches)]
         backend, period = self.recordings.backend, self.recordings.period
-        found = observe(model, utterances, backend=backend, on_progress=self.on_progress)
-        return replace(found, period=period)
+        return observe(
+            model, utterances, period=period, backend=backend, on_progress=self.on_progress
+        )
 
     def describe(self, stretches: Stretches) -> Traits:
-        if not self.model:
-            return self.recordings.traits(stretches)
-        traits = Traits.of(self.observe(stretches, self.model))
-        return traits.with_embeddings(self.recordings.voiceprints(stretches))
+        if self.model:
+            return Traits.of(self.observe(stretches, self.model))
+        return self.recordings.traits(stretches)
 
     def join(self, traits: Traits, links: Sequence[Link]) -> tuple[Labels, Tree]:
         self.on_progress(1)

@@ -62,8 +62,8 @@ def read_recordings(data: Data, samples: Sequence[str] = ()) -> Recordings:
         audio = partial(_audio, loader.reader, source) if extent.is_audio else None
         period = loader.seconds_per_frame(extent)
         recordings.append(Recording(features, stem(path), period, source, audio))
-    is_recast = loader.transform or (models and (models.input_transform or models.streams > 1))
-    kind = Kind("USER") if is_recast else loaded[0].kind  # the columns are not what the kind says
+    kind = models.plain_kind if models and models.options.kind else loaded[0].kind
+    kind = Kind("USER") if loader.transform else kind
     return Recordings(recordings, kind, loaded[0].period / SECOND)
 
 

@@ -1,6 +1,6 @@
 """Whole recordings, and spans of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -83,12 +83,9 @@ class Recordings:
     def stretches(self, spans: Sequence[Span]) -> Stretches:
         return list(map(self.frames, spans))
 
-    def voiceprints(self, stretches: Stretches) -> Mapping[str, NDArray[np.floating]]:
-        return voiceprints(stretches, self.kind, self.period)
-
     def traits(self, stretches: Stretches) -> Traits:
         found = Traits.of_frames(stretches, self.order_sizes, self.period)
-        return found.with_embeddings(self.voiceprints(stretches))
+        return found.with_embeddings(voiceprints(stretches, self.kind, self.period))
 
     def neighbours(self, spans: Sequence[Span]) -> list[Link]:
         """Whoever speaks is likely to go on."""

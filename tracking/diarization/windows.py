@@ -153,10 +153,11 @@ def find_links(hearing: Hearing) -> Iterator[Link]:
             yield from (Link(*pair, _GOING_ON) for pair in pairwise(parts))
         sureness = np.minimum(window.active.sum(axis=0) / _CONVINCING, 1)
         for a, b in combinations(voices, 2):
-            together = min((window.active[:, a] & window.active[:, b]).sum() / _CONVINCING, 1)
-            odds = _DIFFERENCE * sureness[[a, b]].min() + _TOGETHER * together
+            pairs = list(product(voices[a], voices[b]))
+            together = (window.active[:, a] & window.active[:, b]).sum()
+            odds = _DIFFERENCE * sureness[[a, b]].min() + _TOGETHER * min(together / _CONVINCING, 1)
             odds /= max(len(voices[a]), len(voices[b]))
-            yield from (Link(*pair, odds) for pair in product(voices[a], voices[b]))
+            yield from (Link(*pair, odds, together * STEP / len(pairs)) for pair in pairs)
     for (before, earlier), (after, later) in pairwise(zip(hearing.windows, numbers, strict=True)):
         left = before.active[after.start - before.start :]
         right = after.active[: len(left)]

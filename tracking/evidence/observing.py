@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from gmm import AcousticModel, Backend, Pruning, Utterance, get_backend
 from gmm.passes import Aligning
+from gmm.utterances import Batch
+from htkio import Kind
+from htkio.corpus.segments import USUAL_PERIOD
 from htkio.features.blanks import without_blanks
 from htkio.features.moments import Moments
 from mllr import Classes, Layout, Statistics, default_layout
@@ -14,6 +18,8 @@ from mllr.collecting import Collector
 from mllr.passes import gather
 from mllr.priors import identity_prior
 from tracking.evidence.records import Evidence
+from tracking.neural.embeddings import Floats
+from tracking.neural.voiceprints import voiceprints
 
 _MOST_COARSE_GAUSSIANS = 1024
 _GAUSSIANS_PER_COEFFICIENT = 4
@@ -21,20 +27,18 @@ _GAUSSIANS_PER_COEFFICIENT = 4
 
 def _loudness_classes(model: AcousticModel, single: Classes) -> Classes:
     """Class 0 is the louder half of the Gaussians, if the features say which those are."""
-    options = model.source.options
-    kind = options.kind
-    if (
-        kind is None
-        or not kind.energies
-        or kind.has("N")
-        or len(single) > 1
-        or options.input_transform
-    ):
+    kind = model.source.plain_kind
+    if not kind.energies or kind.has("N") or len(single) > 1:
         return single
     energy = model.means[:, kind.order_sizes(model.width)[0] - 1]
     if len(energy) < _GAUSSIANS_PER_COEFFICIENT * max(kind.order_sizes(model.width)):
         return single  # half of them would leave the transform singular
     return Classes((energy < np.median(energy)).astype(np.int32), np.zeros(2, np.int32))
+
+
+def _describe(kind: Kind, period: float, batch: Batch) -> tuple[Moments, dict[str, Floats]]:
+    features = list(batch.features())
+    return Moments.of(map(without_blanks, features)), voiceprints(features, kind, period)
 
 
 def observe(
@@ -44,6 +48,7 @@ def observe(
     classes: Classes | None = None,
     *,
     min_frames: float = 0.0,
+    period: float = USUAL_PERIOD,
     aligning: Aligning | None = None,
     backend: Backend | None = None,
     pruning: Pruning = Pruning(),
@@ -51,7 +56,8 @@ def observe(
 ) -> Evidence:
     """Align the utterances once, for the evidence that `track` takes.
 
-    `layout`, `classes` and `min_frames` shape the transforms that the figure of merit is for."""
+    `layout`, `classes` and `min_frames` shape the transforms that the figure of merit is for.
+    `period` is the seconds between frames."""
     backend, single = backend or get_backend(), Classes.single(model)
     if classes is not None and len(classes) == len(single):
         single = classes
@@ -60,7 +66,7 @@ def observe(
     by_loudness = means, _loudness_classes(model, single)
     wanted = list(dict.fromkeys([main, (data, single), by_loudness]))
     collectors = [Collector(model, *request) for request in wanted]
-    gathered, moments = gather(
+    gathered, described = gather(
         aligning or (lambda _: model),
         list(utterances),
         collectors,
@@ -69,8 +75,9 @@ def observe(
         on_progress,
         halves=True,
         skip_blanks=True,
-        extra=lambda batch: Moments.of(map(without_blanks, batch.features())),
+        extra=partial(_describe, model.source.plain_kind, period),
     )
+    moments, prints = zip(*described, strict=True)
     found = dict(zip(wanted, gathered, strict=True))
 
     voices = everything = found[by_loudness]
@@ -89,4 +96,9 @@ def observe(
         data.block_sizes * len(single),
         model.digest,
         len(model.source.states) == 1 and len(model.means) <= _MOST_COARSE_GAUSSIANS,
+        period,
+        {
+            name: np.delete(np.concatenate([own[name] for own in prints]), voices.left_out, 0)
+            for name in prints[0]
+        },
     )

@@ -11,7 +11,7 @@ A new channel moves every point, and the cepstra's covariances most. Where they 
 changed, wider spreads apply.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,8 +23,8 @@ from mllr import Statistics
 from tracking.evidence.merit import Labels
 from tracking.evidence.supervectors import supervectors
 from tracking.neural.embeddings import unit_length
-from tracking.neural.voiceprints import CEPSTRA, cosines
-from tracking.speakers.traits import Traits
+from tracking.neural.voiceprints import CEPSTRA, VOICEPRINTS, cosines
+from tracking.speakers.traits import EMBEDDINGS, OF_AUDIO, Traits
 
 Floats = NDArray[np.floating]
 
@@ -41,6 +41,10 @@ class Spread(NamedTuple):
     voice: float
     weight: float
     """The precision of the log distance, less what other cues say too"""
+
+    def scaled(self, distance: float = 1.0, weight: float = 1.0) -> "Spread":
+        chance, session, voice = (distance * own for own in self[:3])
+        return Spread(chance, session, voice, weight * self.weight)
 
     def log_odds(self, distances: Floats, scarcity: Floats) -> Floats:
         usual = self.session + self.chance * scarcity
@@ -86,6 +90,17 @@ CALIBRATION = Calibration(
     -4.71,
 )
 """From `python -m benchmarks.calibration`."""
+
+
+def _calibration_for(cues: Collection[str]) -> Calibration:
+    """A cue counts for more when the better ones, which would say much the same, are absent."""
+    same, new = dict(CALIBRATION.same_channel), dict(CALIBRATION.new_channel)
+    if not any(name in cues for name in OF_AUDIO):
+        same[VOICEPRINTS] = same[VOICEPRINTS].scaled(weight=1.5)
+    if not any(name in cues for name in EMBEDDINGS):
+        same["transforms"] = same["transforms"].scaled(distance=1.2)
+        new["transforms"] = new["transforms"].scaled(weight=2)
+    return CALIBRATION._replace(same_channel=same, new_channel=new)
 
 
 class Cue(NamedTuple):
@@ -228,7 +243,7 @@ def log_odds(
     distances: Mapping[str, Floats], scarce: Floats, calibration: Calibration | None = None
 ) -> Floats:
     """From the squared distances of whichever cues there are."""
-    same_channel, new_channel, channel, change, session = calibration or CALIBRATION
+    same_channel, new_channel, channel, change, session = calibration or _calibration_for(distances)
 
     def total(spreads: Mapping[str, Spread]) -> Floats:
         terms = (

@@ -1,6 +1,6 @@
 """Joining stretches of speech into speakers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,11 @@ SAME_SPEAKER = 0.5
 
 _ROWS_AT_ONCE = 256
 _REASSIGNMENTS = 2
-_SEED_ODDS, _DOUBT = 1.0, 2.0
-_EVEN_SECONDS, _BREVITY, _LEAST_PRIOR = 3.0, 2.5, -1.3
+_SEED_ODDS = 1.0
+_DOUBT, _CLASH = 2.0, 0.05
+_EVEN_SECONDS, _BREVITY, _LEAST_PRIOR = 3.0, 2.5, -0.5
+_FEWEST_SECONDS, _CERTAIN = 1.5, np.float32(20)
+_USUAL_COUNT, _CROWDING = 4, 0.5
 
 
 class Link(NamedTuple):
@@ -28,6 +31,8 @@ class Link(NamedTuple):
     second: int
     log_odds: float
     """Of one speaker"""
+    clash: float = 0.0
+    """Seconds for which both are heard at once, which counts against joining their clusters too"""
 
 
 def least_log_odds(same_speaker: float) -> float:
@@ -47,17 +52,17 @@ def _all_odds(voices: Voices) -> NDArray[np.float32]:
 
 def _prior(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.floating]:
     """The log odds of one speaker, from two clusters' seconds: a scrap is seldom a new person."""
-    return np.maximum(_BREVITY * np.log(_EVEN_SECONDS * scarcity(first, second)), _LEAST_PRIOR)
+    odds = np.maximum(_BREVITY * np.log(_EVEN_SECONDS * scarcity(first, second)), _LEAST_PRIOR)
+    return odds + _CERTAIN * (np.minimum(first, second) < _FEWEST_SECONDS)
 
 
-def _merges(voices: Voices, doubts: NDArray[np.floating]) -> Iterator[Merge]:
+def _merges(voices: Voices, clashes: NDArray[np.floating]) -> Iterator[Merge]:
     """The likeliest pair each time. Their sums are joined, so the odds are never averages.
 
-    `doubts` are [cluster, cluster] sums of the links against one speaker. They are not independent,
-    so each counts for less than the last."""
+    `clashes` are [cluster, cluster] sums of the links'. Each counts for less than the last."""
     voices = voices.combined(np.copy)
     odds = _all_odds(voices) + _prior(voices.seconds[:, None], voices.seconds)
-    odds -= _DOUBT * np.log1p(doubts)
+    odds -= _DOUBT * np.log1p(clashes / _CLASH)
     np.fill_diagonal(odds, -np.inf)
     partners, everyone = odds.argmax(axis=1), np.arange(len(voices))
     is_gone = np.zeros(len(voices), bool)
@@ -67,10 +72,12 @@ def _merges(voices: Voices, doubts: NDArray[np.floating]) -> Iterator[Merge]:
         gone = int(partners[kept])
         yield Merge(kept, gone, -float(best[kept]))
         voices.absorb(kept, gone)
-        doubts[kept] = doubts[:, kept] = doubts[kept] + doubts[gone]
+        clashes[kept] = clashes[:, kept] = clashes[kept] + clashes[gone]
         is_gone[gone] = True
         row = voices.against(voices, slice(kept, kept + 1))[0]
-        row += _prior(voices.seconds[kept], voices.seconds) - _DOUBT * np.log1p(doubts[kept])
+        row += _prior(voices.seconds[kept], voices.seconds) - _DOUBT * np.log1p(
+            clashes[kept] / _CLASH
+        )
         row[is_gone] = row[kept] = -np.inf
         odds[kept] = odds[:, kept] = row
         odds[gone] = odds[:, gone] = -np.inf
@@ -102,11 +109,15 @@ def _reassign(voices: Voices, known: NDArray[np.float32], labels: Labels, fewest
 
 
 def _joined(
-    voices: Voices, known: NDArray[np.float32], labels: Labels, counts: range, least: float
+    voices: Voices, links: Sequence[Link], labels: Labels, counts: range, least: float
 ) -> Labels:
-    doubts = totals(totals(np.maximum(-known, 0), labels).T, labels)
-    tree = Tree.of(_merges(voices.pooled(labels), doubts))
-    count = tree.segments - int(np.append(-tree.values < least, True).argmax())
+    clashes = np.zeros((labels.max() + 1,) * 2)
+    for link in links:
+        clashes[labels[link.first], labels[link.second]] += link.clash
+    tree = Tree.of(_merges(voices.pooled(labels), clashes + clashes.T))
+    # The more clusters there are, the likelier that some two are alike by chance.
+    needed = least + _CROWDING * np.log(np.arange(tree.segments, 1, -1) / _USUAL_COUNT)
+    count = tree.segments - int(np.append(-tree.values < needed, True).argmax())
     return tree.cut(min(nearest_count(count, counts), tree.segments))[labels]
 
 
@@ -114,13 +125,13 @@ def join_voices(
     voices: Voices,
     limits: Limits,
     same_speaker: float = SAME_SPEAKER,
-    links: Iterable[Link] = (),
+    links: Sequence[Link] = (),
     reassign: bool = True,
 ) -> tuple[Labels, Tree]:
     """Each stretch's speaker, and the tree from which the first clusters were cut."""
     counts, least = limits.counts(len(voices)), least_log_odds(same_speaker)
     known = np.zeros((len(voices),) * 2, np.float32)
-    for first, second, odds in links:
+    for first, second, odds, _ in links:
         known[first, second] = known[second, first] = odds
     labels, tree = _seeds(voices, known, counts[0], least)
 
@@ -129,7 +140,7 @@ def join_voices(
             labels = _reassign(voices, known, labels, counts[0])
         return labels
 
-    labels = settled(_joined(voices, known, settled(labels), counts, least))
+    labels = settled(_joined(voices, links, settled(labels), counts, least))
 
     def unlikeness(own: NDArray[np.bool_], others: NDArray[np.bool_]) -> NDArray[np.floating]:
         members = np.vstack([own, others])

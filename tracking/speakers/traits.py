@@ -13,7 +13,8 @@ from mllr import SegmentStatistics
 from tracking.evidence.records import Evidence
 from tracking.neural.voiceprints import VOICEPRINTS
 
-EMBEDDINGS = "resemblyzer_embeddings", "onnx_embeddings", VOICEPRINTS
+OF_AUDIO = "resemblyzer_embeddings", "onnx_embeddings"
+EMBEDDINGS = *OF_AUDIO, VOICEPRINTS
 """The arrays of the evidence that are known to be voices'."""
 
 
