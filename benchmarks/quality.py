@@ -70,9 +70,6 @@ def show_figures(evidence: tracking.Evidence) -> dict[str, float]:
         f"mean share in the sweep, {name}": 100 * merit.share(fmean(foms))
         for name, foms in groups.items()
     }
-    found["error, goal speakers"] = error(
-        evidence, tracking.track(evidence, goal="speakers").labels
-    )
     for method in "bic", "jin":
         labels, _ = Recipe(method).cluster(Sources.of(evidence), Limits())
         found[f"error, {method}"] = error(evidence, labels)
@@ -97,9 +94,6 @@ def main() -> None:
         print(
             f"held-out gain, short segments, prior {prior}: {gain(short, np.arange(len(short)), prior):.2f}"
         )
-    print(
-        f"error, six at once: {error(together, tracking.track(together, goal='speakers').labels):.1f}"
-    )
     sources, truth = Sources.of(together), truth_of(together.segments)
     names = "covariance transformed inverse-transformed data-matrix model-matrix data-supervector"
     for name in names.split():

@@ -87,7 +87,9 @@ def naming(command: str, show: str, out: str) -> list[float]:
 
 def speed(out: str) -> None:
     show, rate = soundfile.read("audio/show5.flac", dtype="int16")
-    soundfile.write(f"{out}/long.flac", np.tile(show, LONG_REPEATS), rate)
+    with soundfile.SoundFile(f"{out}/long.flac", "w", rate, 1) as file:
+        for _ in range(LONG_REPEATS):
+            file.write(show)
     for path in "../recordings/meetings/dev00.flac", "audio/show5.flac", f"{out}/long.flac":
         for models in [], ["--models", "none"]:
             line = [PROGRAM, "diarize", path, *models, "-o", f"{out}/timed"]
@@ -99,7 +101,10 @@ def speed(out: str) -> None:
 
 def main() -> None:
     os.chdir(Path(sys.argv[1] if sys.argv[1:] else "../shared", "speech"))
-    print("| From | Broadcast | Meetings | Both | Show 5's confusion | False speech |")
+    print("| Audio | Networks | Seconds | Real time | MB |")
+    with tempfile.TemporaryDirectory() as out:
+        speed(out)  # first, as a child's peak memory counts what its parent held
+    print("\n| From | Broadcast | Meetings | Both | Show 5's confusion | False speech |")
     error_rates("Audio")
     for embedding in sys.argv[2:]:
         error_rates(embedding, embedding=embedding)
@@ -112,8 +117,6 @@ def main() -> None:
                 print(
                     f"| {command[:12]} | {show} |", *(f"{own:.1%} |" for own in shares), flush=True
                 )
-        print("\n| Audio | Networks | Seconds | Real time | MB |")
-        speed(out)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def test_the_count_holds_from_one_speaker_to_thirty(count):
 def test_limits_and_links_overrule_the_sound():
     assert join_voices(voices_of([0, 0, 1, 1, 2]), Limits.exactly(2))[0].max() == 1
     assert join_voices(voices_of([0] * 5), Limits.exactly(3))[0].max() == 2
-    apart = [Link(a, b, -1e4) for a in (0, 1) for b in (2, 3)]
+    apart = [Link(a, b, -1e4, 1e9) for a in (0, 1) for b in (2, 3)]
     assert join_voices(voices_of([0] * 4, 2), Limits(), links=apart)[0].tolist() == [0, 0, 1, 1]
 
 

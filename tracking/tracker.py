@@ -146,5 +146,5 @@ def track(
         warn(
             f"only {count} clusters, not {limits.fewest}, are left once each has the least speech asked for"
         )
-    labels, names = name_speakers(Traits.of(evidence), labels, known)
+    labels, names = name_speakers(Traits.of(evidence), labels, known, limits)
     return tracking_of(evidence, labels, history, tree, names, prior_frames)

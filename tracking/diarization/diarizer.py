@@ -96,7 +96,7 @@ class _Job(NamedTuple):
             return None
         traits = self.describe(list(voices.stretches())).with_embeddings(voices.embeddings())
         labels, _ = self.join(traits, voices.links())
-        labels, names = name_speakers(traits, labels, self._samples(True))
+        labels, names = name_speakers(traits, labels, self._samples(True), self.limits)
         spans, speakers = voices.turns(labels)
         if not spans:
             return None
@@ -114,7 +114,9 @@ class _Job(NamedTuple):
         spans = find_turns(recordings, regions, mixture, self.join, self.limits.fewest)
         traits = self.describe(recordings.stretches(spans))
         labels, tree = self.join(traits, recordings.neighbours(spans))
-        return _Turns(spans, *name_speakers(traits, labels, known), tree, self.model or mixture)
+        return _Turns(
+            spans, *name_speakers(traits, labels, known, self.limits), tree, self.model or mixture
+        )
 
 
 def diarize(

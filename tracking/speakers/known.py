@@ -12,11 +12,14 @@ from htkio import HTKError
 from htkio.corpus.rttm import rttm_name
 from htkio.files import stem
 from htkio.reprs import brief
+from tracking.clustering.limits import Limits
 from tracking.evidence.merit import Labels, number_clusters
 from tracking.speakers.cues import Voices
+from tracking.speakers.joining import join_voices
 from tracking.speakers.traits import Traits
 
 _LEAST, _SURE = -0.85, 3.0  # log odds
+_STRICT = 0.97
 _WARINESS = 15.0  # seconds; the odds of a scrap are even because it says nothing
 _NOT_SAMPLES = ".txt", ".md", ".rttm", ".lab", ".json", ".ini", ".db"
 
@@ -63,27 +66,33 @@ def find_samples(given: Iterable[str]) -> dict[str, list[str]]:
     return dict(samples)
 
 
-def name_speakers(
-    traits: Traits, labels: Labels, known: Known | None
-) -> tuple[Labels, dict[int, str]]:
-    """The labels with each known person's clusters made one, and those labels' names."""
-    if known is None:
-        return labels, {}
-    count, names = labels.max() + 1, list(dict.fromkeys(known.names))
+def _owners(traits: Traits, labels: Labels, known: Known) -> Labels:
+    """[cluster]: its person's number, or -1."""
+    count = labels.max() + 1
     everyone = np.append(labels, count + number_clusters(known.names))
     voices = Voices.of(traits.followed_by(known.traits)).pooled(everyone)
-    odds = voices.against(voices, slice(count))
+    to_clusters, to_samples = np.split(voices.against(voices, slice(count)), [count], axis=1)
+    np.fill_diagonal(to_clusters, -np.inf)
     # Whoever is surely a known person is a further sample of them, perhaps from another channel.
-    to_people, to_clusters = odds[:, count:].copy(), odds[:, :count]
-    for cluster, person in enumerate(odds[:, count:].argmax(axis=1).tolist()):
-        if odds[cluster, count + person] > _SURE:
-            others = np.arange(count) != cluster
-            to_people[others, person] = np.maximum(to_people[:, person], to_clusters[cluster])[
-                others
-            ]
-    least = _LEAST + _WARINESS / np.maximum(voices.seconds[:count], 1)
-    is_known = to_people.max(axis=1) > np.minimum(least, _SURE)
-    owners = np.where(is_known, count + to_people.argmax(axis=1), np.arange(count))
-    joined = number_clusters(owners[labels])
-    pairs = zip(joined.tolist(), owners[labels].tolist(), strict=True)
-    return joined, {label: names[owner - count] for label, owner in pairs if owner >= count}
+    odds = to_samples.copy()
+    for cluster, person in enumerate(to_samples.argmax(axis=1).tolist()):
+        if to_samples[cluster, person] > _SURE:
+            odds[:, person] = np.maximum(odds[:, person], to_clusters[cluster])
+    least = np.minimum(_LEAST + _WARINESS / np.maximum(voices.seconds[:count], 1), _SURE)
+    return np.where(odds.max(axis=1) > least, odds.argmax(axis=1), -1)
+
+
+def name_speakers(
+    traits: Traits, labels: Labels, known: Known | None, limits: Limits
+) -> tuple[Labels, dict[int, str]]:
+    """The labels with each known person's speech made one cluster, and those labels' names."""
+    if known is None:
+        return labels, {}
+    parts = labels
+    if limits.most is None:  # a sample may tell apart two people who were taken for one
+        finer, _ = join_voices(Voices.of(traits), Limits(), _STRICT)
+        parts = number_clusters(labels * len(labels) + finer)
+    people, names = _owners(traits, parts, known)[parts], list(dict.fromkeys(known.names))
+    joined = number_clusters(np.where(people < 0, labels, -1 - people))
+    pairs = zip(joined.tolist(), people.tolist(), strict=True)
+    return joined, {label: names[person] for label, person in pairs if person >= 0}
