@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NoReturn
 
@@ -72,8 +72,25 @@ def _fail(name: str, code: int, message: str) -> int:
     return code % 256 or 1
 
 
-def main(arguments: Sequence[str]) -> int:
-    """Run `htkadapt ARGUMENTS`, and return the exit status."""
+def _warning_printer(name: str) -> Callable[..., None]:
+    """Prints each warning, or each topic's first, once."""
+    said: set[str] = set()
+
+    def show(warning: Warning | str, *_: object) -> None:
+        topic = getattr(warning, "topic", None)
+        if (key := topic or str(warning)) not in said:
+            said.add(key)
+            others = "; this is not repeated for other files" if topic else ""
+            print(f"{name}: warning: {warning}{others}", file=sys.stderr)
+
+    return show
+
+
+def main(arguments: Sequence[str], may_hand_over: bool = False) -> int:
+    """Run `htkadapt ARGUMENTS`, and return the exit status.
+
+    With `may_hand_over`, a tool of HTK's that can do what we cannot replaces this process.
+    """
     name = arguments[0] if arguments else "--help"
     if name in ("-h", "--help", "--version"):
         print(f"htkadapt {__version__}" if name == "--version" else _usage())
@@ -82,17 +99,19 @@ def main(arguments: Sequence[str]) -> int:
         print(f"htkadapt: there is no command {name}\n\n{_usage()}", file=sys.stderr)
         return 2
 
-    from htkio.errors import HTKError, HTKWarning
+    from htkio.errors import HTKError, HTKWarning, UnsupportedError
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", HTKWarning)
-        warnings.showwarning = lambda text, *_, **__: print(
-            f"{name}: warning: {text}", file=sys.stderr
-        )
+        warnings.showwarning = _warning_printer(name)
         try:
             _run_command(name, arguments[1:])
             sys.stdout.flush()
         except HTKError as problem:
+            if may_hand_over and name in HTK_TOOLS and isinstance(problem, UnsupportedError):
+                from htkadapt.htk.handover import hand_over
+
+                hand_over(name, arguments[1:], str(problem))
             return _fail(name, problem.code, str(problem))
         except MemoryError:
             return _fail(name, _NO_MEMORY, "there is not enough memory for this job")
@@ -126,8 +145,9 @@ def run(*command: str) -> NoReturn:
     gc.set_threshold(500_000)  # a model is many small objects, none of them garbage
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(write_through=False)  # type: ignore[union-attr]  # see hand_over
     try:
-        status = main([*command, *sys.argv[1:]])
+        status = main([*command, *sys.argv[1:]], may_hand_over=True)
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except BrokenPipeError:
@@ -146,3 +166,15 @@ def run_herest() -> NoReturn:
 
 def run_hcompv() -> NoReturn:
     run("HCompV")
+
+
+def run_hcopy() -> NoReturn:
+    run("HCopy")
+
+
+def run_hvite() -> NoReturn:
+    run("HVite")
+
+
+def run_hresults() -> NoReturn:
+    run("HResults")

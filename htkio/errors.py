@@ -1,4 +1,4 @@
-"""The one exception for bad input, and the one warning for input that is merely doubtful."""
+"""The exception for bad input, and the warning for input that is merely doubtful."""
 
 import os
 import warnings
@@ -21,12 +21,21 @@ class HTKError(ValueError):
         return str(self.args[1])
 
 
+class UnsupportedError(HTKError):
+    """A job that HTK's own tools can do, and we cannot. The message names the capability."""
+
+
 class HTKWarning(UserWarning):
     """Something that the user should know, although the result is sound."""
 
+    topic: str | None = None
+    """Shared by warnings that differ only in their file, of which a command prints the first."""
 
-def warn(message: str) -> None:
-    warnings.warn(message, HTKWarning, stacklevel=3)
+
+def warn(message: str, topic: str | None = None) -> None:
+    warning = HTKWarning(message)
+    warning.topic = topic
+    warnings.warn(warning, stacklevel=3)
 
 
 def place(path: str | os.PathLike[str], line: int) -> str:

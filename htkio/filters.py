@@ -39,8 +39,11 @@ def filter_output(command: str, path: str, content: bytes) -> list[tuple[str, by
 
 
 @contextmanager
-def filtered(command: str, path: StrPath) -> Iterator[str]:
-    """A temporary file of the command's output."""
+def filtered(command: str, path: StrPath) -> Iterator[StrPath]:
+    """A temporary file of the command's output, or with no command the file itself."""
+    if not command:
+        yield path
+        return
     import tempfile
 
     with tempfile.NamedTemporaryFile() as output:
@@ -48,6 +51,6 @@ def filtered(command: str, path: StrPath) -> Iterator[str]:
         try:
             yield output.name
         except HTKError as problem:
-            raise HTKError(
+            raise type(problem)(
                 problem.code, str(problem).replace(output.name, f"{path} (filtered)")
             ) from None

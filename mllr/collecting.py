@@ -9,6 +9,7 @@ from gmm.runtime.arrays import is_tensor
 from gmm.runtime.types import aligned, padded
 from gmm.utterances import Batch
 from htkio import HTKError
+from htkio.errors import UnsupportedError
 from mllr.classes import Classes
 from mllr.layout import GaussianTables, Layout
 from mllr.statistics import Statistics
@@ -22,7 +23,7 @@ class Collector:
         if not space.is_diagonal:
             raise HTKError(999, "models with full covariances cannot be adapted")
         if len(set(widths)) > 1:
-            raise HTKError(999, f"streams of unequal widths {widths} cannot be adapted")
+            raise UnsupportedError(999, f"streams of unequal widths {widths} cannot be adapted")
         if layout.width != widths[0]:
             raise HTKError(
                 999, f"the block sizes {layout.block_sizes} do not add up to {widths[0]}"

@@ -1,4 +1,8 @@
-"""Semi-tied covariances (Gales, 1999): a transform for each class under which they are diagonal."""
+"""Semi-tied covariances (Gales, 1999): a transform for each class under which they are diagonal.
+
+HLDA (Kumar and Andreou, 1998) is the same, except that in the last few dimensions all Gaussians
+are alike, so that those can be dropped.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple, cast
@@ -15,7 +19,7 @@ from htkio import (
     ModelSet,
     TransformSet,
 )
-from htkio.errors import warn
+from htkio.errors import UnsupportedError, warn
 from htkio.models.accumulators import Accumulators
 from mllr.applying import Adapter
 from mllr.estimation import linear_transform
@@ -35,12 +39,48 @@ class SemiTied(NamedTuple):
     """The auxiliary function a frame, less its 2π terms, at the start and after each iteration."""
 
 
-def _statistics(
-    layout: Layout, counts: Doubles, covariances: Doubles, variances: Doubles
-) -> Statistics:
-    values = np.zeros(layout.size)
-    values[OCCUPANCY] = counts.sum()
-    products = np.tensordot(counts[:, None] / variances, covariances, (0, 0))
+class _Scatter(NamedTuple):
+    """The data of one class."""
+
+    counts: Doubles
+    """[Gaussian]"""
+    within: Doubles
+    """[Gaussian, dimension, dimension]: the covariances."""
+    total: Doubles
+    """[dimension, dimension]: the covariance of all the frames."""
+    useful: int
+    """Dimensions after these have the total's variance in every Gaussian."""
+
+    @classmethod
+    def of(cls, counts: Doubles, means: Doubles, within: Doubles, useful: int) -> "_Scatter":
+        shares = counts / (counts.sum() or 1)
+        centred = means - shares @ means
+        total = np.tensordot(shares, within, 1) + (centred.T * shares) @ centred
+        return cls(counts, within, total, useful)
+
+    def under(self, matrix: Doubles) -> "_Scatter":
+        return self._replace(
+            within=matrix @ self.within @ matrix.T, total=matrix @ self.total @ matrix.T
+        )
+
+    def variances(self) -> Doubles:
+        """[Gaussian, dimension]"""
+        diagonals = self.within.diagonal(axis1=1, axis2=2).copy()
+        diagonals[:, self.useful :] = self.total.diagonal()[self.useful :]
+        return diagonals
+
+    def by_fisher_ratio(self) -> Doubles:
+        """The permutation that puts last the dimensions in which the Gaussians differ least."""
+        within = self.counts @ self.within.diagonal(axis1=1, axis2=2)
+        order = np.argsort(within / self.total.diagonal(), kind="stable")
+        return np.eye(len(order))[order]
+
+
+def _statistics(layout: Layout, scatter: _Scatter, variances: Doubles) -> Statistics:
+    values, weights = np.zeros(layout.size), scatter.counts[:, None] / variances
+    values[OCCUPANCY] = scatter.counts.sum()
+    products = np.tensordot(weights, scatter.within, (0, 0))
+    products[scatter.useful :] = weights.sum(axis=0)[scatter.useful :, None, None] * scatter.total
     for index in layout.indices:
         columns = index.columns[:, None]
         values[index.quadratic] = products[
@@ -55,8 +95,14 @@ def estimate_semi_tied(
     settings: TransformSettings,
     iterations: int,
     floor_share: float,
+    nuisance: int = 0,
+    by_fisher_ratio: bool = True,
 ) -> SemiTied:
-    """From sums with full covariances. Variances are floored at a share of their class's average."""
+    """From sums with full covariances. Variances are floored at a share of their class's average.
+
+    For HLDA, `nuisance` dimensions are made uninformative, and left last. They start as those with
+    the lowest Fisher ratio, or else as the last ones.
+    """
     layout, classes, (mean_rows, variance_rows, full, _) = (
         settings.layout,
         settings.classes,
@@ -83,25 +129,26 @@ def estimate_semi_tied(
     linears, history = [], np.zeros(iterations + 1)
     for klass in range(len(classes)):
         own = np.flatnonzero(classes.class_of == klass)
-        weights, spreads, matrix = counts[own], covariances[own], np.eye(layout.width)
+        weights, centres = counts[own], models.means[mean_rows[own]] + shifts[own]
+        scatter = _Scatter.of(weights, centres, covariances[own], layout.width - nuisance)
+        matrix = scatter.by_fisher_ratio() if nuisance and by_fisher_ratio else np.eye(layout.width)
+        scatter = scatter.under(matrix)
         for iteration in range(iterations + 1):
-            diagonals = spreads.diagonal(axis1=1, axis2=2)
+            diagonals = scatter.variances()
             floor = floor_share * np.average(diagonals, 0, weights if weights.any() else None)
             floored = np.maximum(diagonals, np.maximum(floor, 1e-30))
-            if not iteration:
+            if not iteration and not nuisance:
                 floored = models.variances[variance_rows[own]].astype(np.float64)
             misfits = (np.log(floored) + diagonals / floored).sum(axis=1)
             history[iteration] += weights @ (np.linalg.slogdet(matrix)[1] - misfits / 2)
             if iteration < iterations:
-                step, _, estimated = solve(
-                    _statistics(layout, weights, spreads, floored), settings.sweeps
-                )
+                step, _, estimated = solve(_statistics(layout, scatter, floored), settings.sweeps)
                 if not estimated and not iteration:
                     warn(
                         f"class {klass + 1} has too little or singular data, so its transform is the identity"
                     )
-                matrix, spreads = step[:, :-1] @ matrix, step[:, :-1] @ spreads @ step[:, :-1].T
-        means[mean_rows[own]] = (models.means[mean_rows[own]] + shifts[own]) @ matrix.T
+                matrix, scatter = step[:, :-1] @ matrix, scatter.under(step[:, :-1])
+        means[mean_rows[own]] = centres @ matrix.T
         variances[variance_rows[own]] = floored
         linears.append(linear_transform(np.pad(matrix, ((0, 0), (0, 1))), layout))
         linears[-1].variance_floor = floor.astype(np.float32)
@@ -112,6 +159,18 @@ def estimate_semi_tied(
     return SemiTied(new, transform, (history / counts.sum()).tolist())
 
 
+def _truncated(models: ModelSet, width: int) -> ModelSet:
+    return replace(
+        models,
+        options=replace(models.options, stream_widths=(width,)),
+        means=models.means[:, :width].copy(),
+        mean_widths=np.minimum(models.mean_widths, width),
+        variances=models.variances[:, :width].copy(),
+        variance_widths=np.minimum(models.variance_widths, width),
+        inverse_covariances=models.inverse_covariances[:, :width, :width],
+    ).with_fresh_gconsts()
+
+
 class SemiTiedOptions(NamedTuple):
     """How semi-tied transforms are estimated and stored."""
 
@@ -120,6 +179,9 @@ class SemiTiedOptions(NamedTuple):
     iterations: int = 10
     floor_share: float = 0.1
     as_input_transform: bool = False
+    nuisance: int = 0
+    """The dimensions that HLDA removes."""
+    by_fisher_ratio: bool = True
 
     @classmethod
     def from_config(cls, adapter: Adapter, config: Config | None = None) -> "SemiTiedOptions":
@@ -131,6 +193,8 @@ class SemiTiedOptions(NamedTuple):
             iterations=variables.integer("MAXSEMITIEDITER", usual.iterations),
             floor_share=variables.number("SEMITIEDFLOOR", usual.floor_share, least=0),
             as_input_transform=variables.flag("SEMITIED2INPUTXFORM"),
+            nuisance=variables.integer("NUMNUISANCEDIM", 0),
+            by_fisher_ratio=variables.flag("INITNUISANCEFR", True),
         )
 
     def check(self, models: ModelSet, has_parents: bool) -> None:
@@ -141,10 +205,28 @@ class SemiTiedOptions(NamedTuple):
             raise HTKError(
                 999, "SEMITIED2INPUTXFORM needs one class, and models with no input transform"
             )
+        if self.nuisance >= models.width:
+            raise HTKError(
+                999, f"NUMNUISANCEDIM must be less than the models' {models.width} dimensions"
+            )
+        if self.nuisance and not (
+            self.as_input_transform and self.settings.layout.block_sizes == (models.width,)
+        ):
+            raise UnsupportedError(
+                999, "HLDA is supported only as one full input transform (SEMITIED2INPUTXFORM = T)"
+            )
 
     def estimate(self, models: ModelSet, sums: Accumulators) -> SemiTied:
         """The new models name their transform, or hold it."""
-        found = estimate_semi_tied(models, sums, self.settings, self.iterations, self.floor_share)
+        found = estimate_semi_tied(
+            models,
+            sums,
+            self.settings,
+            self.iterations,
+            self.floor_share,
+            self.nuisance,
+            self.by_fisher_ratio,
+        )
         models = found.models
         if not self.as_input_transform:
             models.options = replace(models.options, parent_transform=self.name)
@@ -152,8 +234,12 @@ class SemiTiedOptions(NamedTuple):
         [linear] = cast(AdaptationTransform, found.transform).transform_set.transforms
         if (floor := models.macros["v"].get("varFloor1")) is not None:
             models.variances[floor.value] = linear.variance_floor
+        if self.nuisance:
+            useful = models.width - self.nuisance
+            models = _truncated(models, useful)
+            linear = replace(linear, blocks=[linear.blocks[0][:useful]])
         record = InputTransform(
             replace(linear, variance_floor=None), models.options.kind or Kind("USER")
         )
         models.options = replace(models.options, input_transform=record)
-        return found._replace(transform=record)
+        return found._replace(models=models, transform=record)

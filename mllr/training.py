@@ -16,12 +16,14 @@ from gmm.training import Accumulator, Rules, update
 from gmm.training.accumulator import Contribution, summing
 from gmm.utterances import Batch, join_features, load_parameters
 from htkio import Corpus, HTKError, Kind, ModelSet
-from htkio.errors import some_of, warn
+from htkio.errors import UnsupportedError, some_of, warn
 from htkio.models.accumulators import Accumulators
 from htkio.reprs import brief
 from mllr.aligning import PassOptions, run_pass
 from mllr.applying import Adapter
 from mllr.semitied import SemiTied, SemiTiedOptions
+
+SINGLE_PASS_REFUSAL = "single-pass retraining cannot be used with transforms"
 
 
 @brief
@@ -49,7 +51,7 @@ def _contribute(kind: Kind | None, work: Work, batch: Batch, alignment: Alignmen
             or work.context.views is not None
             or work.model.source.input_transform
         ):
-            raise HTKError(2319, "single-pass retraining cannot be used with transforms")
+            raise UnsupportedError(2319, SINGLE_PASS_REFUSAL)
         features = []
         for utterance, frames in zip(work.utterances, np.diff(batch.starts), strict=True):
             name = f"the second file for {utterance.name}"
@@ -74,7 +76,7 @@ def sum_for_training(
         if options.parents and (
             space.means is not model.means or space.precisions is not model.precisions
         ):
-            raise HTKError(999, "parent transforms must be CMLLR or SEMIT to train models")
+            raise UnsupportedError(999, "parent transforms must be CMLLR or SEMIT to train models")
         return space
 
     count_arcs = "t" in updates and options.guide is None

@@ -183,6 +183,18 @@ def test_semi_tied_models_are_used_alike(cli, htk, both, as_input):
         both(line, 2e-2)
 
 
+def test_hlda_models_score_as_htks_do(cli, htk, show):
+    edit(htk, "MD 1 {*.state[2-4].mix}")
+    hlda = "HADAPT:TRANSKIND = SEMIT", "USEBIAS = F", "MAXSEMITIEDITER = 3", "NUMNUISANCEDIM = 9"
+    configure("BASECLASS = global", *hlda, "SEMITIED2INPUTXFORM = T")
+    found = []
+    for run in htk, cli:
+        run(f"HERest {DATA} -H models.mmf -u stw -J . -K out -M out phones")
+        assert htkio.read_models("out/models.mmf").width == 30
+        found += scores(htk(f"HERest -T 1 {DATA} -H out/models.mmf -M out phones"))[-1:]
+    assert found[1] == pytest.approx(found[0], abs=0.03)
+
+
 @pytest.mark.parametrize("size", [13, 39])
 def test_an_input_transform(both, size):
     matrix = (np.eye(size) + np.random.default_rng(0).normal(0, 0.002, (size, size))).astype("f4")

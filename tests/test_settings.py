@@ -100,7 +100,7 @@ def test_an_output_filter(cli, show):
 
 def test_the_silence_detector_is_refused_where_it_would_act(cli, show):
     configure("USESILDET = T")
-    assert "USESILDET = T is not supported" in cli("HCopy -C x.cfg show.plp out/a").err
+    assert "the silence detector is not supported" in cli("HCopy -C x.cfg show.plp out/a").err
     assert cli(f"HERest {DATA} -I phones.mlf -M out phones").status == 0
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from itertools import pairwise
@@ -93,10 +94,41 @@ def test_a_failed_run_leaves_the_models_it_would_replace(cli, show):
     assert not list(show.glob(".*"))
 
 
-def test_a_refused_variable_is_named(cli, show):
-    Path("x.cfg").write_text("HADAPT:NUMNUISANCEDIM = 5\n")
-    done = cli(f"{HEREST} -C x.cfg -S show.scp -M out phones")
-    assert done.status and "NUMNUISANCEDIM = 5 is not supported" in done.err
+@pytest.mark.parametrize("nuisance", [1, 2])
+def test_hlda_finds_the_directions_that_tell_classes_apart(tmp_path, monkeypatch, cli, nuisance):
+    """Two classes differ only in the first hidden dimensions, which a random matrix mixes up."""
+    monkeypatch.chdir(tmp_path)
+    rng, useful = np.random.default_rng(3), 3 - nuisance
+    mixing, labels = rng.normal(size=(3, 3)), {}
+    state = "<BEGINHMM> <NUMSTATES> 3 <STATE> 2 <MEAN> 3 0 0 0 <VARIANCE> 3 1 1 1"
+    arcs = "<TRANSP> 3 0 1 0 0 0.9 0.1 0 0 0 <ENDHMM>"
+    models = "".join(f'~h "{name}" {state} {arcs}\n' for name in "ab")
+    Path("models").write_text(f"~o <VECSIZE> 3 <USER>\n{models}")
+    for name, shift, scale in ("a", 0, 1), ("b", 3, 4):
+        hidden = rng.normal(size=(20_000, 3))
+        hidden[:, 0] += shift
+        hidden[:, 1:useful] *= scale
+        values = (hidden @ mixing.T).astype("f4")
+        htkio.write_parameters(f"{name}.usr", htkio.Parameters(values, htkio.Kind("USER")))
+        labels[f"{name}.lab"] = [[htkio.Label(name)]]
+    htkio.write_mlf("labels", labels)
+    htkio.write_record("global", htkio.BaseClasses(["{*.state[2].mix[1]}"]))
+    Path("list").write_text("a\nb\n")
+    Path("x.cfg").write_text(
+        "TRANSKIND = SEMIT\nUSEBIAS = F\nBASECLASS = global\nMAXSEMITIEDITER = 50\n"
+        f"SEMITIEDFLOOR = 0.01\nSEMITIED2INPUTXFORM = T\nNUMNUISANCEDIM = {nuisance}\n"
+    )
+    line = "HERest -T 1 -m 0 -H models -I labels -J . {} list a.usr b.usr"
+    done = cli(line.format("-C x.cfg -u stw -K . -M ."))
+    history = [float(value) for value in re.findall(r"LogLikelihood = (\S+)", done.out)]
+    assert all(later > earlier - 1e-5 for earlier, later in pairwise(history))
+
+    new = htkio.read_models("models")
+    seen = np.abs(new.input_transform.transform.matrix @ mixing)  # [output, hidden]
+    assert new.width == useful and sorted(seen.argmax(axis=1)) == list(range(useful))
+    np.testing.assert_allclose(np.sort(seen / seen.max(axis=1, keepdims=True))[:, :2], 0, atol=0.05)
+    assert cli(line.format("-M .")).status == 0
+    np.testing.assert_allclose(htkio.read_models("models").means, new.means, atol=1e-3)
 
 
 def test_hcompv_is_exact_under_a_large_mean(cli, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from gmm.coding import CompiledCoder
 from gmm.runtime.forking import forked_map
 from gmm.runtime.parallel import ordered_map, thread_count
 from htkio import Config, FeatureLoader, HTKError, Parameters
+from htkio.errors import UnsupportedError
 from htkio.features.parameters import Expected, format_parameters
 from htkio.files import write_together
 from htkio.filters import filter_output
@@ -53,7 +54,7 @@ def copy_files(
     if loader.target.has("N"):
         raise HTKError(1019, "_N is applied on loading, so files cannot be saved with it")
     if container not in ("HTK", "WAV", "FLAC", "NIST", "AIFF"):
-        raise HTKError(1019, f"the target format {container} is not supported")
+        raise UnsupportedError(1019, f"the target format {container} is not supported")
     sources_of: dict[str, Sequence[str]] = {}
     for sources, target in jobs:
         if sources_of.setdefault(os.path.normpath(target), sources) != sources:

@@ -111,7 +111,9 @@ def write_recognitions(
         under: AcousticModel, utterance: Utterance, features: Parameters
     ) -> tuple[float, tuple[str, Heard]]:
         name = utterance.name
-        reader = shared or _Reader(read_network(labels.label_path(name)), aligner, under, search)
+        reader = shared or _Reader(
+            read_network(labels.label_path(name), config), aligner, under, search
+        )
         found, aligned = reader.read(under, features.values, name, in_detail)
         text = writer.text(utterance.segment.entry, aligned, features.period)
         return found.score, (text, Heard(found.words, sum(aligned.word_spans.scores), found.active))

@@ -16,6 +16,7 @@ from gmm.viterbi.passes import align_words
 from gmm.viterbi.words import Aligned, WordAligner
 from htkio import Config, Corpus, FeatureLoader, HTKError, ModelSet, ScriptEntry
 from htkio.corpus.scripts import distinct_names
+from htkio.errors import UnsupportedError, warn
 from htkio.files import rename, stem
 from htkio.frontend.sounds import SECOND
 from htkio.outputs import is_among, write_like_htk
@@ -46,9 +47,9 @@ class LabelOptions:
 
     def __post_init__(self) -> None:
         if self.format not in _EXTENSIONS or (self.format == "TEXTGRID" and self.file):
-            raise HTKError(_BAD_OPTION, "labels can be HTK, CTM, or without -i TEXTGRID")
+            raise UnsupportedError(_BAD_OPTION, "labels can be HTK, CTM, or without -i TEXTGRID")
         if unknown := set(self.flags) - set("NSCTWMX"):
-            raise HTKError(_BAD_OPTION, f"-o {self.flags}: there is no flag {unknown.pop()}")
+            warn(f"-o {self.flags}: as in HTK, {' and '.join(sorted(unknown))} can have no effect")
         folder = os.path.dirname(self.file) if self.file else self.folder
         if not os.path.isdir(folder or "."):
             raise HTKError(6511, f"the folder {folder}, for the new labels, does not exist")

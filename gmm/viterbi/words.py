@@ -86,7 +86,10 @@ class WordAligner:
             silent = (variant for variant in variants if not variant.phones)
             pronunciations.append(variants[used[first][5]] if first < end else next(silent))
             if first == end and pronunciations[-1].output and word != NULL_WORD:
-                warn(f"{name}: {word} takes its pronunciation with no phones, and so has no time")
+                warn(
+                    f"{name}: {word} takes its pronunciation with no phones, and so has no time",
+                    f"no phones in {word}",
+                )
 
         # A pronunciation's score is added as its word ends, and so falls to the next model.
         bonuses = self.pronunciation_scale * np.array([p.log_probability for p in pronunciations])

@@ -6,6 +6,7 @@ from gmm.coding.copying import Copy, CopyOptions, copy_files
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
 from htkio import HTKError
+from htkio.errors import UnsupportedError
 
 SWITCHES = {
     **{letter: STANDARD[letter] for letter in "ACDFSTV"},
@@ -38,5 +39,11 @@ def run(words: Sequence[str]) -> None:
         return
     jobs = list(_jobs(tool.line.files(), tool.line.error))
     options = CopyOptions(**tool.line.given(start="s", end="e", container="O"))
-    for sources, target in copy_files(jobs, tool.config, options):
-        tool.say(f"{' + '.join(sources)} -> {target} ")
+    written = False
+    try:
+        for sources, target in copy_files(jobs, tool.config, options):
+            written = True
+            tool.say(f"{' + '.join(sources)} -> {target} ")
+    except UnsupportedError as problem:
+        # HTK would start again, and a target that is also a source has already changed.
+        raise (HTKError(*problem.args) if written else problem) from None

@@ -7,6 +7,7 @@ import numpy as np
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
 from htkio import HTKError, ModelSet
+from htkio.errors import UnsupportedError
 
 SWITCHES = {
     **STANDARD,
@@ -48,7 +49,9 @@ def _updates(tool: Tool) -> str:
     if "a" in flags and set(flags) != {"a"}:
         raise HTKError(_BAD_UPDATE, f"-u {flags}: a cannot be combined with other flags")
     if "p" in flags and (set(flags) & set("ts") or not set(flags) & set("mvw")):
-        raise HTKError(_BAD_UPDATE, f"-u {flags}: MAP updates any of m, v and w, as in -u pmv")
+        raise UnsupportedError(
+            _BAD_UPDATE, f"-u {flags}: MAP updates any of m, v and w, as in -u pmv"
+        )
     return str(flags) + "mv" * ("s" in flags)
 
 
@@ -80,7 +83,7 @@ def run(words: Sequence[str]) -> None:
         return
     line, updates = tool.line, _updates(tool)
     if updates[0] == "a" and (clash := {"p", "r"} & line.uses.keys()):
-        raise HTKError(_BAD_UPDATE, f"-{clash.pop()} cannot be used with -u a")
+        raise UnsupportedError(_BAD_UPDATE, f"-{clash.pop()} cannot be used with -u a")
     if "K" in line and "M" not in line and not set(updates) & set("as") and not line.get("p"):
         raise HTKError(
             line.error,

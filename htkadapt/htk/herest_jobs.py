@@ -8,7 +8,7 @@ from gmm.training import Rules
 from htkadapt.htk.herest_trace import Trace
 from htkadapt.htk.tool import Tool
 from htkio import Corpus, HTKError, Kind
-from htkio.errors import warn
+from htkio.errors import UnsupportedError, warn
 from htkio.files import rename, write_atomically
 from htkio.models.accumulators import AccumulatorFormat, Accumulators, format_occupancies
 from htkio.models.mmf import format_records
@@ -27,7 +27,7 @@ from mllr import (
 )
 from mllr.aligning import USUAL_MASK, load_guide
 from mllr.layout import KINDS
-from mllr.training import reestimate, sum_for_training
+from mllr.training import SINGLE_PASS_REFUSAL, reestimate, sum_for_training
 
 _COMPLETE = "Reestimation complete - average log prob per frame ="
 
@@ -98,8 +98,10 @@ def _sums(tool: Tool, adapter: Adapter, updates: str) -> tuple[Accumulators, Kin
         return sums, None if second is None else second.loader.target.without("CK")
     utterances, kind = utterances_of(corpus, models.logical), None
     if second is not None:
-        if len(files) % 2 or "a" in tool.line or "E" in tool.line:
-            raise HTKError(2319, "-r needs pairs of files, and cannot be used with transforms")
+        if len(files) % 2:
+            raise HTKError(2319, "-r needs pairs of files")
+        if "a" in tool.line or "E" in tool.line:
+            raise UnsupportedError(2319, SINGLE_PASS_REFUSAL)
         utterances, kind = paired(utterances, second), second.kind
     return sum_for_training(adapter, utterances, updates, options, kind), kind
 

@@ -12,7 +12,8 @@ from gmm.viterbi import Expansion, LabelOptions, Lexicon, WordAligner, write_ali
 from gmm.viterbi.words import USUAL_BEAM
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
-from htkio import Dictionary, HTKError
+from htkio import Dictionary
+from htkio.errors import UnsupportedError
 from mllr import Transforms
 from mllr.aligning import USUAL_MASK, SpeakerModels
 
@@ -87,7 +88,7 @@ def _recognise(
     from htkio import read_network
 
     line = tool.line
-    network = read_network(line.get("w")) if line.get("w") else None
+    network = read_network(line.get("w"), tool.config) if line.get("w") else None
     if network:
         tool.say(f"Read lattice with {len(network.words)} nodes / {len(network.links)} arcs")
     search = SearchOptions(
@@ -116,7 +117,7 @@ def run(words: Sequence[str]) -> None:
         return
     line, config = tool.line, tool.config
     if ("a" in line) == ("w" in line):
-        raise HTKError(line.error, "give either -a, to align, or -w, to recognise")
+        raise UnsupportedError(line.error, "give either -a, to align, or -w, to recognise")
     options = LabelOptions(
         format=line.get("P", config.module("HLABEL").text("TARGETLABEL", "HTK")).upper(),
         models="m" in line,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from htkio import HTKError
 from htkio.config import parse_integer, parse_number
 from htkio.corpus.scripts import read_words
+from htkio.errors import UnsupportedError
 
 _VALUES: dict[str, Callable[[str], Any]] = {"N": parse_integer, "f": parse_number}
 
@@ -60,9 +61,9 @@ class CommandLine:
             if not _is_switch(word):
                 self.arguments.append(word)
             elif word[1:] in refused:
-                raise HTKError(error, f"{word}: {refused[word[1:]]} is not supported")
+                raise UnsupportedError(error, f"{word}: {refused[word[1:]]} is not supported")
             elif word[1:] not in switches:
-                raise HTKError(error, f"there is no switch {word}")
+                raise UnsupportedError(error, f"there is no switch {word}")
             else:
                 self.uses.setdefault(word[1:], []).append(
                     self._take(word, switches[word[1:]], rest)

@@ -9,6 +9,7 @@ from htkadapt import __version__
 from htkadapt.htk.options import CommandLine, Switch, usage
 from htkio import Config, Corpus, FeatureLoader, HTKError, LabelStore, ScriptEntry
 from htkio.config import Setting
+from htkio.errors import UnsupportedError
 from htkio.transcripts.labels import load_labels
 from htkio.variables import load_config
 
@@ -25,7 +26,10 @@ class Tool:
         self.settings = self.config.module(name.upper())
         self.trace = bool(line.get("T", self.settings.integer("TRACE", 0)) & 1)
         if line.get("G", "HTK").upper() != "HTK":
-            raise HTKError(line.error, f"-G {line.get('G')} is not supported, only HTK")
+            raise UnsupportedError(
+                line.error,
+                f"-G {line.get('G')}: labels in a format other than HTK's are not supported",
+            )
 
     @classmethod
     def start(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from htkio.config import Config, Setting
 from htkio.corpus.scripts import ScriptEntry
-from htkio.errors import HTKError
+from htkio.errors import HTKError, UnsupportedError
 from htkio.features.conversion import Derivatives, convert, stream_order
 from htkio.features.kinds import STORAGE, Kind
 from htkio.features.normalisation import Normaliser
@@ -23,6 +23,7 @@ from htkio.models.transforms import InputTransform
 _USUAL_CODING = """TARGETKIND=PLP_0_D_A TARGETRATE=100000 WINDOWSIZE=250000 ZMEANSOURCE=T USEPOWER=T
 NUMCHANS=24"""
 _HIGHEST_HERTZ = 8000
+_LINEAR_PREDICTION = "LPC", "LPREFC", "LPCEPSTRA", "LPDELCEP", "IREFC"
 _FROM_FILTERBANKS = ("MELSPEC", "FBANK"), ("MELSPEC", "MFCC"), ("FBANK", "MFCC")
 
 
@@ -47,6 +48,17 @@ def with_usual_coding(config: Config, paths: Sequence[str]) -> Config:
     usual = f"{_USUAL_CODING} HIFREQ={min(SECOND / period / 2, _HIGHEST_HERTZ):.0f}"
     settings = (Setting("", *word.partition("=")[::2]) for word in usual.split())
     return Config([*settings, *config.settings])
+
+
+def _refuse_unsupported(source: Kind, target: Kind, name: str) -> None:
+    """Files of these kinds can be used, but not made."""
+    if target.base != source.base and target.base in _LINEAR_PREDICTION:
+        work = "LPC coding"
+    elif target.base == "DISCRETE" != source.base or target.has("V") > source.has("V"):
+        work = "vector quantisation"
+    else:
+        return
+    raise UnsupportedError(6322, f"{name}: {work}, which {target} needs, is not supported")
 
 
 def _apply(
@@ -108,6 +120,7 @@ class FeatureLoader:
     def _statics(self, stored: Parameters, target: Kind, name: str) -> Parameters:
         """Change the base kind, if that is needed and can be done."""
         source = stored.kind
+        _refuse_unsupported(source, target, name)
         if source.base == "WAVEFORM" != target.base:
             require_finite((coded := self.coder.code(stored, target)).values, name)
             return coded

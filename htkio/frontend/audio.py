@@ -1,14 +1,14 @@
 """Reading and writing waveforms. Samples keep the scale of 16-bit integers, as in HTK."""
 
 import io
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htkio.config import Config
-from htkio.errors import HTKError, warn
+from htkio.errors import HTKError, UnsupportedError, warn
 from htkio.features.kinds import Kind
 from htkio.features.parameters import ForeignFileError, Parameters, read_header, read_parameters
 from htkio.files import StrPath
@@ -19,6 +19,7 @@ from htkio.frontend.sounds import SECOND, Sound
 WAVEFORM = Kind("WAVEFORM")
 
 FORMATS = "HTK", "WAV", "WAVE", "FLAC", "NIST", "TIMIT", "AIFF", "SUNAU8", "NOHEAD"
+_ONLY_IN_HTK = "ALIEN", "ESIG", "ESPS", "HAUDIO", "OGI", "SCRIBE", "SDES1"
 _SAME_RATE = 0.005  # configurations round their periods
 _CANCELLED = 0.1  # of the channels' power; unrelated channels keep a half
 
@@ -42,7 +43,10 @@ def _mix(samples: NDArray[Any], path: StrPath) -> NDArray[np.float32]:
     products = centred.T @ centred
     if products.mean() >= _CANCELLED * 2 / len(products) * products.diagonal().mean():
         return samples.mean(axis=1, keepdims=True, dtype=np.float32)
-    warn(f"{path}: its channels have opposite polarity and would cancel, so one is inverted")
+    warn(
+        f"{path}: its channels have opposite polarity and would cancel, so one is inverted",
+        "polarity",
+    )
     signs = np.where(products[products.diagonal().argmax()] < 0, -1, 1) / len(products)
     return samples @ signs[:, None].astype(np.float32)
 
@@ -56,7 +60,7 @@ def _resample(sound: Parameters, period: float, path: StrPath) -> NDArray[np.flo
     import soxr
 
     old, new = _rate(sound.period), _rate(period)
-    warn(f"{path} is resampled from {old} Hz to {new} Hz, which SOURCERATE asks for")
+    warn(f"{path} is resampled from {old} Hz to {new} Hz, which SOURCERATE asks for", f"{old} Hz")
     return np.asarray(soxr.resample(sound.values.astype(np.float32), old, new))
 
 
@@ -66,6 +70,8 @@ class Reader:
     def __init__(self, config: Config) -> None:
         settings = config.module("HWAVE", "HPARM")
         self.order, self.period = config.read_order, settings.number("SOURCERATE", 0, least=0)
+        if (named := settings.text("SOURCEFORMAT").upper()) in _ONLY_IN_HTK:
+            raise UnsupportedError(6270, f"reading the {named} format is not supported")
         self.format = settings.choice("SOURCEFORMAT", *FORMATS)
         self.raw_type = "<i2" if settings.text("BYTEORDER", "VAX").upper() == "VAX" else ">i2"
         mode = settings.choice("STEREOMODE", "SUM", "LEFT", "RIGHT")
@@ -76,9 +82,6 @@ class Reader:
         if self.format == "NOHEAD" and not self.period:
             raise HTKError(6230, "SOURCEFORMAT = NOHEAD needs a SOURCERATE")
 
-    def _opened(self, path: StrPath) -> AbstractContextManager[StrPath]:
-        return filtered(self.filter, path) if self.filter else nullcontext(path)
-
     def _sound(self, path: StrPath) -> Sound:
         if sound := sounds.seekable_sound(path):
             return sound
@@ -87,7 +90,7 @@ class Reader:
         return (self.format == "TIMIT" and sounds.timit_sound(path)) or sounds.decoded_sound(path)
 
     def extent(self, path: StrPath) -> Extent:
-        with self._opened(path) as file:
+        with filtered(self.filter, path) as file:
             if self.format != "NOHEAD":
                 with suppress(ForeignFileError):
                     header = read_header(file, self.order)
@@ -102,7 +105,7 @@ class Reader:
 
         `span` counts the file's rows, and `channel` counts from 1.
         """
-        with self._opened(path) as file:
+        with filtered(self.filter, path) as file:
             found = self._read(file, span)
         is_audio = found.kind.base == "WAVEFORM"
         if channel is not None and not 1 <= channel <= (found.values.shape[1] if is_audio else 1):
@@ -126,7 +129,10 @@ class Reader:
             sound = sound._replace(values=sound.values[:, channel - 1, None])
         elif channels > 1:
             if not self.mixing_is_asked_for:
-                warn(f"{path}: its {channels} channels are mixed; STEREOMODE can choose one")
+                warn(
+                    f"{path}: its {channels} channels are mixed; STEREOMODE can choose one",
+                    "mixing",
+                )
             sound = sound._replace(values=_mix(sound.values, path))
         if self.period and abs(sound.period / self.period - 1) > _SAME_RATE:
             sound = sound._replace(values=_resample(sound, self.period, path))

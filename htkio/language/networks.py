@@ -4,8 +4,10 @@ import math
 import re
 from typing import NamedTuple
 
-from htkio.errors import HTKError, place
+from htkio.config import Config
+from htkio.errors import HTKError, UnsupportedError, place
 from htkio.files import StrPath, read_text
+from htkio.filters import filtered
 from htkio.reprs import brief
 from htkio.strings import split_words
 
@@ -81,15 +83,25 @@ def _only_node(count: int, linked: set[int], side: str, path: StrPath) -> int:
     return found.pop()
 
 
-def read_network(path: StrPath) -> WordNetwork:
-    """A word on a link gets a node of its own. Times and acoustic scores are passed over."""
+def read_network(path: StrPath, config: Config | None = None) -> WordNetwork:
+    """A word on a link gets a node of its own. Times and acoustic scores are passed over.
+
+    The file passes through the configuration's HNETFILTER.
+    """
+    with filtered((config or Config()).module("HSHELL").text("HNETFILTER"), path) as file:
+        return _read_plain(file)._replace(name=str(path))
+
+
+def _read_plain(path: StrPath) -> WordNetwork:
     nodes, count, base = dict[int, str](), -1, math.e
     links, expected = dict[int, tuple[Link, str]](), 0
     for number, line in enumerate(read_text(path, 8210).split("\n"), 1):
         where = place(path, number)
         fields = {} if line.lstrip().startswith("#") else _fields(line, where)
         if "SUBLAT" in fields or {"I", "L"} <= fields.keys():
-            raise HTKError(_BAD_NETWORK, f"{where}: expand the sub-lattices first, with HBuild -x")
+            raise UnsupportedError(
+                _BAD_NETWORK, f"{where}: sub-lattices are not supported; HBuild -x expands them"
+            )
         if count < 0 and fields.keys() & {"I", "J"}:
             raise HTKError(_BAD_NETWORK, f"{where}: the line with N= and L= must come first")
         if "I" in fields:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tracking.clustering.linkage import neighbours
 from tracking.clustering.trees import Tree
 from tracking.papers.representations import Floats, Points
-from tracking.papers.schemes import neighbours
 
 CONSECUTIVE_FACTORS = 1.0, 0.9, 0.8, 0.7, 0.6, 0.5
 ADDITIVE_WEIGHT = 0.05

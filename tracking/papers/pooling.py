@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from htkio import HTKError
+from tracking.clustering.linkage import neighbours, symmetric
 from tracking.clustering.trees import Merge, Tree, move_to_cheapest
 from tracking.evidence.merit import Labels, membership
 from tracking.papers.representations import Floats, Points
-from tracking.papers.schemes import neighbours, symmetric, two_smallest
+from tracking.papers.schemes import two_smallest
 
 Measure = Callable[[Points, Points | None], Floats]
 """[reference, test] distances, or those among one set of points."""

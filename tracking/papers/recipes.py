@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from htkio import HTKError
 from htkio.corpus.segments import consecutive
 from tracking.clustering.limits import Limits, nearest_count
+from tracking.clustering.linkage import symmetric, ward
 from tracking.clustering.trees import Tree, enforce_occupancy
 from tracking.evidence.merit import Labels, number_clusters
 from tracking.papers.dispersion import ADDITIVE_WEIGHT, choose_by_dispersion
@@ -16,7 +17,7 @@ from tracking.papers.distances import Pairs
 from tracking.papers.names import MATRIX_SCHEMES, MERGING_SCHEMES, METHODS, OTHER_DISTANCES
 from tracking.papers.pooling import k_means, merge_statistics
 from tracking.papers.representations import Floats, Points, Sources
-from tracking.papers.schemes import symmetric, tree_from_distances, ward
+from tracking.papers.schemes import tree_from_distances
 
 # Frames are far from independent, so BIC's own weight of 1 leaves nearly every segment alone.
 _STOPPING_BIC_WEIGHT = 5.0

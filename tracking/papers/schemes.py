@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import cdist, pdist, squareform
+from scipy.spatial.distance import cdist
 
+from tracking.clustering.linkage import neighbours, symmetric
 from tracking.clustering.trees import Merge, Tree
 from tracking.papers.representations import Floats
 
-_SCIPY = {"nearest": "single", "furthest": "complete", "mutual": "single", "average": "average"}
 LANCE_WILLIAMS = {
     "lw1": (0.75, -0.5, 0),
     "lw2": (0.625, -0.25, 0),
@@ -21,12 +20,6 @@ LANCE_WILLIAMS = {
 _TIE = 1e-9
 
 
-def symmetric(distances: Floats) -> Floats:
-    """Of an asymmetric distance, d(earlier segment, later segment) is used."""
-    upper = np.triu(distances, 1)
-    return upper + upper.mT
-
-
 def two_smallest(table: Floats) -> tuple[int, int, float, float]:
     """The closest pair in a symmetric table with an infinite diagonal, its value and the next."""
     a, b = sorted(divmod(int(table.argmin()), len(table)))
@@ -35,55 +28,6 @@ def two_smallest(table: Floats) -> tuple[int, int, float, float]:
     runner_up = float(table.min())
     table[a, b] = table[b, a] = value
     return a, b, value, runner_up
-
-
-def _runners_up(condensed: Floats, merges: Floats, method: str) -> Floats:
-    """SciPy keeps only the best pair at each step, so its merges are replayed to find the next."""
-    table = squareform(condensed**2 if method == "ward" else condensed)
-    np.fill_diagonal(table, np.inf)
-    rows, sizes, found = list(range(len(table))), np.ones(len(table)), []
-    for first, second in merges[:, :2].astype(int):
-        a, b = rows[first], rows[second]
-        between, m, n = table[a, b], sizes[a], sizes[b]
-        table[a, b] = table[b, a] = np.inf
-        found.append(table.min())
-        if method in ("single", "complete"):
-            joined = (np.minimum if method == "single" else np.maximum)(table[a], table[b])
-        elif method == "average":
-            joined = (m * table[a] + n * table[b]) / (m + n)
-        else:
-            joined = ((m + sizes) * table[a] + (n + sizes) * table[b] - sizes * between) / (
-                m + n + sizes
-            )
-        table[a] = table[:, a] = joined
-        table[b] = table[:, b] = table[a, a] = np.inf
-        sizes[a] += n
-        rows.append(a)
-    return np.sqrt(found) if method == "ward" else np.array(found)
-
-
-def _by_scipy(condensed: Floats, method: str, confidence: bool) -> Tree:
-    if not len(condensed):
-        return Tree.of([])
-    merges = linkage(condensed, method)
-    return Tree.from_linkage(
-        merges, _runners_up(condensed, merges, method) if confidence else merges[:, 2] * np.nan
-    )
-
-
-def neighbours(distances: Floats, scheme: str, confidence: bool = False) -> Tree:
-    """Nearest, furthest or mutual nearest neighbour, or group average."""
-    table = symmetric(distances)
-    if scheme == "mutual":
-        np.fill_diagonal(table, np.inf)
-        ranks = np.array([np.searchsorted(np.sort(row), row) + 1.0 for row in table])
-        table = ranks + ranks.T
-    return _by_scipy(squareform(table, checks=False), _SCIPY[scheme], confidence)
-
-
-def ward(values: Floats, confidence: bool = False) -> Tree:
-    """On [segment, ...] values. As in SciPy, a height is √(2 × the rise in the sum of squares)."""
-    return _by_scipy(pdist(values.reshape(len(values), -1)), "ward", confidence)
 
 
 def discriminative(distances: Floats, scheme: str) -> list[Tree]:

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from htkio.reprs import brief
+from tracking.clustering.linkage import neighbours
 from tracking.evidence.merit import Labels
 from tracking.evidence.records import Evidence
 from tracking.papers.distances import Pairs
 from tracking.papers.recipes import Recipe
 from tracking.papers.representations import Sources
-from tracking.papers.schemes import LANCE_WILLIAMS, discriminative, neighbours
+from tracking.papers.schemes import LANCE_WILLIAMS, discriminative
 
 SCHEMES = (*LANCE_WILLIAMS, "nearest", "furthest")
 _COUNTS = 2, 3, 4

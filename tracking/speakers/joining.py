@@ -91,7 +91,7 @@ def _seeds(
     voices: Voices, known: NDArray[np.float32], fewest: int, least: float
 ) -> tuple[Labels, Tree]:
     """Too many clusters, by group average: pooling so soon would let a mixed one attract all."""
-    from tracking.papers.schemes import neighbours  # SciPy's clustering is slow to load
+    from tracking.clustering.linkage import neighbours  # SciPy's clustering is slow to load
 
     tree = neighbours(-known - _all_odds(voices), "average")
     count = 1 + int(np.count_nonzero(-tree.values < _SEED_ODDS + max(least, 0)))
@@ -159,7 +159,7 @@ def join_speakers(
     threshold: float = SAME_SPEAKER,
 ) -> Labels:
     """Join clusters by group average of their [cluster, cluster] similarities, down to a threshold."""
-    from tracking.papers.schemes import neighbours  # SciPy's clustering is slow to load
+    from tracking.clustering.linkage import neighbours  # SciPy's clustering is slow to load
 
     if similarities.shape != (labels.max() + 1,) * 2:
         raise HTKError(

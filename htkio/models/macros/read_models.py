@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from htkio.errors import LARGEST
+from htkio.errors import LARGEST, UnsupportedError
 from htkio.features.kinds import Kind
 from htkio.models.macros.bulk import Irregular, PlainComponents, take_tied_hmms
 from htkio.models.macros.read_transforms import TransformGrammar
@@ -95,7 +95,8 @@ class ModelGrammar(TransformGrammar):
 
     def _refuse_unsupported(self) -> None:
         if what := _UNSUPPORTED.get(self.scanner.peek()):
-            raise self.scanner.error(f"{what} (<{self.scanner.peek()}>) are not supported")
+            problem = self.scanner.error(f"{what} (<{self.scanner.peek()}>) are not supported")
+            raise UnsupportedError(*problem.args)
 
     def _options(self) -> None:
         scanner = self.scanner

@@ -91,7 +91,7 @@ class TransformWriter:
         self.out.reals(matrix)
 
     def _linear(self, linear: LinearTransform) -> None:
-        out, sizes = self.out, [len(block) for block in linear.blocks]
+        out, sizes = self.out, [block.shape[1] for block in linear.blocks]
         out.keyword("VECSIZE", sum(sizes), wide=True)
         if linear.bias is not None:
             out.keyword("OFFSET")

@@ -1,0 +1,1 @@
+"""Other people's whole HTK pipelines, run unchanged under HTK and under htkadapt."""
