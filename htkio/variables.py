@@ -42,7 +42,7 @@ NO_EFFECT = frozenset(
 """Settings for live audio, for other tools, or for HTK's own housekeeping."""
 
 _MISSING = {
-    "vector quantisation, for discrete models": "VQTABLE",
+    "vector quantisation for discrete models": "VQTABLE",
     "filtering dictionaries, labels or models": """HDICTFILTER HLABELFILTER HLABELOFILTER
         HMMDEFFILTER HMMDEFOFILTER HMMLISTFILTER""",
     "differences of higher orders": "FOURTHWINDOW HIGHDIFF=F",
@@ -71,12 +71,16 @@ REFUSED = {
     for name, _, harmless in (variable.partition("=") for variable in variables.split())
 }
 
-_LABEL_READERS = "HERest", "HCompV", "HResults"
-_IGNORED_BY = {
-    "USESILDET": _LABEL_READERS,
-    "HLABELOFILTER": (*_LABEL_READERS, "HCopy"),
+_HEEDED_BY = {
+    "USESILDET": ("HCopy", "HVite"),
+    "HLABELOFILTER": ("HVite",),
+    **dict.fromkeys(
+        """ALIGNCOMPLEVEL BINARYACCFORMAT HSKIPEND HSKIPSTART MINOBS MINOCCTHRESH SEMITIEDVFLOOR
+        STATICSEMITIED UPDATEMODE USESMAP VARFLOORPERCENTILE""".split(),
+        ("HERest",),
+    ),
 }
-"""HTK's own tools that take no notice of a refused variable."""
+"""The only tools that these refused variables bear on. Scripts give all tools one configuration."""
 
 
 def _plain(value: str) -> str:
@@ -89,7 +93,7 @@ def check_variables(config: Config, tool: str = "") -> None:
     for _, name, value, where in latest.values():
         if name in REFUSED:
             harmless, capability = REFUSED[name]
-            if _plain(value) != harmless and tool not in _IGNORED_BY.get(name, ()):
+            if _plain(value) != harmless and (not tool or tool in _HEEDED_BY.get(name, [tool])):
                 raise UnsupportedError(
                     5050, f"{where}: {capability} is not supported ({name} = {value})"
                 )

@@ -29,8 +29,10 @@ def pronunciations(path: Path) -> list[list[str]]:
 
 
 def relabel(source: Path, target: Path, kind: str) -> None:
-    """PLP_0 under the name of another kind of 13 coefficients, which a fixed configuration wants."""
-    features = htkio.read_parameters(source)
+    """PLP_0 under the name of the kind that a pipeline codes, with that kind's derivatives."""
+    wanted = htkio.Kind.parse(kind)
+    loaded = htkio.Kind("PLP", wanted.qualifiers - {"E"} | {"0"})
+    features = htkio.FeatureLoader(htkio.Config.of(targetkind=loaded)).load(str(source))
     htkio.write_parameters(target, features._replace(kind=htkio.Kind.parse(f"{kind}_C_K")))
 
 

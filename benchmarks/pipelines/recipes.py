@@ -34,15 +34,24 @@ def example(places: Places, work: Path) -> Job:
 
 
 def htk_demo(places: Places, work: Path) -> Job:
-    """Each configuration starts from a clean copy, so that no question needs an answer."""
+    """Each configuration starts from a clean copy."""
     lines = []
     for name in _DEMOS:
         copy = shutil.copytree(places.checkouts / "HTK" / "HTKDemo", work / name / "HTKDemo")
-        for folder in "accs", "proto", "test", "hmms/tmp", *(f"hmms/hmm.{n}" for n in range(4)):
+        for folder in (
+            "proto",
+            "test",
+            "accs/hmm.2",
+            "hmms/tmp",
+            *map("hmms/hmm.{}".format, range(4)),
+        ):
             (copy / folder).mkdir(parents=True)
         for program in "runDemo", "MakeProtoHMMSet":
             (copy / program).chmod(0o755)
-        lines.append(f"cd {copy}; yes N | PATH=$PATH:. ./runDemo configs/{name}.dcf > ../log 2>&1")
+        answers = "yes" if name.startswith("mon") else "(echo N; yes)"  # N: no monophones yet
+        lines.append(
+            f"cd {copy}; {answers} | PATH=$PATH:. ./runDemo configs/{name}.dcf >../log 2>&1"
+        )
     return Job("\n".join(lines), lambda: _accuracies(work, "*/log"), "accuracies")
 
 
@@ -114,7 +123,7 @@ def vertanen(places: Places, work: Path) -> Job:
     sources = corpora.script(speech, "all")
     tested = corpora.script(speech, "show5")[:_TEST_SEGMENTS]
     for path in sources:
-        corpora.relabel(path, data / f"{path.stem}.mfc", "MFCC_0")
+        corpora.relabel(path, data / f"{path.stem}.mfc", "MFCC_0_D_A_Z")
     for name, listed in ("train", sources), ("nov92_test", tested):
         (data / f"{name}.scp").write_text("".join(f"./{path.stem}.mfc\n" for path in listed))
     spoken = corpora.transcripts(speech, tested)

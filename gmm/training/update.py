@@ -68,13 +68,13 @@ class Updated(NamedTuple):
 
 
 def _transitions(models: ModelSet, counts: Doubles, hmms: list[int]) -> list[NDArray[np.float32]]:
+    sizes = list(map(len, models.transitions))
+    totals = counts.sum(axis=2, keepdims=True)
+    shares, is_seen = (counts / np.where(totals > 0, totals, 1)).astype(np.float32), totals > 0
     matrices = list(models.transitions)
-    for index in {models.hmms[hmm].transitions for hmm in hmms}:
-        own = counts[index, : len(matrices[index]), : len(matrices[index])]
-        totals = own.sum(axis=1, keepdims=True)
-        matrices[index] = np.divide(
-            own, totals, where=totals > 0, out=matrices[index].astype(float)
-        ).astype(np.float32)
+    for at in {models.hmms[hmm].transitions for hmm in hmms}:
+        size = sizes[at]
+        matrices[at] = np.where(is_seen[at, :size], shares[at, :size, :size], matrices[at])
     return matrices
 
 
@@ -177,8 +177,9 @@ def update(models: ModelSet, sums: Accumulators, rules: Rules = Rules()) -> Upda
     ):
         raise HTKError(7150, "the sums were accumulated with other models")
     physical = models.physical_models()
-    hmms = [hmm for hmm in physical.values() if sums.examples[hmm] >= rules.min_examples]
-    rare = [name for name, hmm in physical.items() if sums.examples[hmm] < rules.min_examples]
+    has_enough = (sums.examples >= rules.min_examples).tolist()
+    hmms = [hmm for hmm in physical.values() if has_enough[hmm]]
+    rare = [name for name, hmm in physical.items() if not has_enough[hmm]]
     chosen, new = models.components_of(hmms), replace(models)
     if "t" in rules.updates:
         new.transitions = _transitions(models, sums.transitions, hmms)

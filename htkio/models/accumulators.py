@@ -2,21 +2,21 @@
 
 import os
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htkio.errors import LARGEST, HTKError, place
 from htkio.files import StrPath, encode, read_bytes, read_text
-from htkio.models.sets import ABSENT, ModelSet
+from htkio.models.accumulator_layout import Table, places_of_reals
+from htkio.models.sets import ModelSet
 from htkio.reprs import brief
 from htkio.strings import quote, split_words
 
 _MARK = 123456
-_FIXED, _COUNT, _REAL = b"f", b"c", b"r"  # what a byte of the file is part of
+_FIXED, _COUNT, _REAL = range(3)  # what a byte of the file is part of
 _TABLES = """transitions components mixtures mean_counts mean_sums covariance_counts
 covariance_sums""".split()
 
@@ -66,64 +66,6 @@ class Accumulators:
             setattr(self, field.name, getattr(self, field.name) + getattr(other, field.name))
 
 
-class _Walk:
-    """Where each number of an accumulator file belongs. A shared part comes with its first owner."""
-
-    def __init__(self, models: ModelSet, tables: dict[str, NDArray[np.intp]], updates: str) -> None:
-        self.models, self.tables, self.updates = models, tables, updates
-        self.seen: set[tuple[str, int]] = set()
-        self.starts, self.members = (
-            models.mixtures.starts.tolist(),
-            models.mixtures.gaussian.tolist(),
-        )
-        self.means, self.covariances = (
-            models.gaussians.mean.tolist(),
-            models.covariance_rows.tolist(),
-        )
-        self.tied = any(state.tied_mixtures for state in models.states)
-
-    def _is_new(self, kind: str, index: int) -> bool:
-        known = (kind, index) in self.seen
-        self.seen.add((kind, index))
-        return not known
-
-    def _gaussian(self, g: int) -> Iterator[NDArray[Any]]:
-        tables, mean, row = self.tables, self.means[g], self.covariances[g]
-        width = self.models.mean_widths[mean]
-        if "m" in self.updates and self._is_new("mean", mean):
-            yield tables["mean_sums"][mean, :width]
-            yield tables["mean_counts"][mean : mean + 1]
-        if "v" in self.updates and self._is_new("covariance", row):
-            sums = tables["covariance_sums"][row]
-            if sums.ndim == 1:
-                yield sums[:width]
-            elif "s" in self.updates or row >= len(self.models.variances):
-                yield from (sums[i, i:width] for i in range(width))
-            else:
-                yield np.einsum("ii->i", sums)[:width]
-            yield tables["covariance_counts"][row : row + 1]
-
-    def hmm(self, index: int) -> Iterator[NDArray[Any]]:
-        hmm, streams = self.models.hmms[index], self.models.streams
-        for state in (state for state in hmm.states if self._is_new("state", state)):
-            for mixture in range(state * streams, (state + 1) * streams):
-                first, end = self.starts[mixture : mixture + 2]
-                yield self.tables["components"][first:end]
-                yield self.tables["mixtures"][mixture : mixture + 1]
-                for g in () if self.tied else self.members[first:end]:
-                    if g != ABSENT:
-                        yield from self._gaussian(g)
-        if self._is_new("transitions", hmm.transitions):
-            size = len(hmm.states) + 2
-            yield from self.tables["transitions"][hmm.transitions, :size, :size]
-            yield self.tables["departures"][hmm.transitions, :size]
-
-    def pools(self) -> Iterator[NDArray[Any]]:
-        if self.tied:
-            for g in self.members[: self.starts[self.models.streams]]:
-                yield from self._gaussian(g)
-
-
 def _tables(sums: Accumulators) -> dict[str, NDArray[np.float64]]:
     """The last two are not the sums' own arrays, so what is read into them is dropped."""
     own = {name: getattr(sums, name) for name in _TABLES}
@@ -138,30 +80,24 @@ class AccumulatorFormat:
 
     def __init__(self, models: ModelSet, updates: str, order: str = ">") -> None:
         self.models, self.updates, self.order = models, updates, order
-        places, size = {}, 0
+        self.hmms, tables, self._size = models.physical_models(), {}, 0
         for name, table in _tables(Accumulators.zeros(models, updates)).items():
-            places[name] = np.arange(size, size := size + table.size).reshape(table.shape)
-        walk, self.hmms = _Walk(models, places, updates), models.physical_models()
-        positions: list[NDArray[np.intp]] = []
-        roles, fixed = [], list[bytes]()
+            tables[name] = Table(self._size, table.shape)
+            self._size += table.size
+        self._positions, reals = places_of_reals(models, list(self.hmms.values()), tables, updates)
 
-        def add_reals(parts: Iterable[NDArray[np.intp]]) -> None:
-            positions.extend(own := list(parts))
-            roles.append(_REAL * 4 * sum(map(len, own)))
-
-        for name, index in self.hmms.items():
-            fixed += encode(quote(name) + "\n"), struct.pack(order + "i", _MARK)
-            roles.append(_FIXED * len(fixed[-2]) + _COUNT * 4)
-            add_reals(walk.hmm(index))
-            roles.append(_FIXED * 4)
-        add_reals([*walk.pools(), places["total"]])
-        by_byte = np.frombuffer(b"".join([*roles, _COUNT * 4]), np.uint8)
-        self._is_real = by_byte == _REAL[0]
-        self._fixed_at, self._counts_at = (
-            np.flatnonzero(by_byte == r[0]) for r in (_FIXED, _COUNT)
+        # Each model has its name, a count, its reals and a mark. Last come more reals, and a count.
+        names, mark = (
+            [encode(quote(name) + "\n") for name in self.hmms],
+            struct.pack(order + "i", _MARK),
         )
-        self._fixed, self._size = np.frombuffer(b"".join(fixed), np.uint8), size
-        self._positions = np.concatenate(positions)
+        sizes = np.full((len(names), 4), 4)
+        sizes[:, 0], sizes[:, 2] = list(map(len, names)), 4 * reals[:-1]
+        roles = np.array([_FIXED, _COUNT, _REAL, _FIXED] * len(names) + [_REAL, _COUNT], np.uint8)
+        by_byte = np.repeat(roles, np.append(sizes, [4 * reals[-1], 4]))
+        self._is_real = by_byte == _REAL
+        self._fixed_at, self._counts_at = (np.flatnonzero(by_byte == r) for r in (_FIXED, _COUNT))
+        self._fixed = np.frombuffer(mark.join([*names, b""]), np.uint8)
 
     def format(self, sums: Accumulators) -> bytes:
         flat = np.concatenate([table.ravel() for table in _tables(sums).values()])
@@ -204,10 +140,11 @@ class AccumulatorFormat:
 
 def format_occupancies(models: ModelSet, sums: Accumulators) -> str:
     """The statistics file that HHEd reads: each model's examples, and its states' occupancies."""
-    occupancies = sums.mixtures[:: models.streams].tolist()
+    occupancies = [f" {value:10f}" for value in sums.mixtures[:: models.streams].tolist()]
+    examples = sums.examples.tolist()
     return "".join(
-        f"{number:4} {quote(name):>14} {sums.examples[index]:4} "
-        + "".join(f" {occupancies[state]:10f}" for state in models.hmms[index].states)
+        f"{number:4} {quote(name):>14} {examples[index]:4} "
+        + "".join([occupancies[state] for state in models.hmms[index].states])
         + "\n"
         for number, (name, index) in enumerate(models.physical_models().items(), 1)
     )

@@ -1,6 +1,6 @@
 """A set of HMMs as tables. Tied parameters are rows that several indices point to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from htkio.errors import HTKError
 from htkio.features.kinds import Kind
+from htkio.files import encode
 from htkio.models.transforms import InputTransform
 from htkio.reprs import brief
 
@@ -131,10 +132,9 @@ class ModelSet:
 
     def physical_models(self) -> dict[str, int]:
         """The listed physical models by name, in the order in which HTK goes through them."""
-        names, newest_first = self.names("h"), reversed(dict.fromkeys(self.logical.values()))
-        return dict(
-            sorted(((names[hmm], hmm) for hmm in newest_first), key=lambda m: htk_order(m[0]))
-        )
+        names, newest_first = self.names("h"), list(dict.fromkeys(self.logical.values()))[::-1]
+        order = htk_order([names[hmm] for hmm in newest_first])
+        return {names[newest_first[at]]: newest_first[at] for at in order}
 
     def components_of(self, hmms: Iterable[int]) -> NDArray[np.bool_]:
         """[component]: whether it has a Gaussian and belongs to one of these models."""
@@ -195,9 +195,12 @@ class ModelSet:
         return self.inverse_covariances + beyond[:, :, None] * np.eye(size)
 
 
-def htk_order(name: str) -> int:
-    """Sort by this to list macros in the order that HTK saves them."""
-    code = 0
-    for byte in name.encode("utf-8", "surrogateescape"):
-        code = (code * 31 + byte - 256 * (byte > 127)) & 0xFFFFFFFF
-    return code % 250007
+def htk_order(names: Sequence[str]) -> list[int]:
+    """The positions of the names, in the order in which HTK saves macros."""
+    spelled = list(map(encode, names))
+    longest = max(map(len, spelled), default=0)
+    padded = b"".join([name.rjust(longest, b"\0") for name in spelled])
+    codes = np.zeros(len(names), np.uint32)
+    for column in np.frombuffer(padded, np.int8).reshape(len(names), longest).T:
+        codes = codes * np.uint32(31) + column.astype(np.uint32)
+    return np.argsort(codes % 250007, kind="stable").tolist()

@@ -1,4 +1,4 @@
-"""The fast lane for what fills large model files: untied Gaussians and HMMs of tied states.
+"""The fast lane for what fills large model files: untied Gaussians, and runs of plain HMMs.
 
 These are matched whole, in the layout that HTK writes, and their numbers are decoded together.
 Anything else is left to the token-by-token reader, which also words the errors.
@@ -6,7 +6,9 @@ Anything else is left to the token-by-token reader, which also words the errors.
 
 import re
 import struct
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,17 +38,19 @@ def _decode_text(text: bytes) -> NDArray[np.float64]:
             raise Irregular from None
 
 
-@lru_cache(maxsize=64)
-def _component_pattern(width: int, binary: bool, order: str) -> re.Pattern[bytes]:
+def _gaussian_layout(width: int, binary: bool, order: str) -> bytes:
+    """With a group for each of the mean, the variance and GCONST."""
     if binary:
         vector = re.escape(struct.pack(order + "h", width)) + b"(.{%d})" % (4 * width)
-        layout = rb"(?::\x11(..)(.{4}))?:\x14%b:\x15%b:\x18(.{4})" % (vector, vector)
-        return re.compile(layout, re.DOTALL)
+        return rb":\x14%b:\x15%b:\x18(.{4})" % (vector, vector)
     vector = rb" %d\r?\n%b" % (width, _LINE)
-    return re.compile(
-        rb"\s*+(?:<MIXTURE> (\d++)%b)?<MEAN>%b<VARIANCE>%b<GCONST>%b"
-        % (_LINE, vector, vector, _LINE)
-    )
+    return rb"<MEAN>%b<VARIANCE>%b<GCONST>%b" % (vector, vector, _LINE)
+
+
+@lru_cache(maxsize=64)
+def _component_pattern(width: int, binary: bool, order: str) -> re.Pattern[bytes]:
+    weight = rb"(?::\x11(..)(.{4}))?" if binary else rb"\s*+(?:<MIXTURE> (\d++)%b)?" % _LINE
+    return re.compile(weight + _gaussian_layout(width, binary, order), re.DOTALL)
 
 
 @lru_cache(maxsize=256)
@@ -84,6 +88,12 @@ class PlainComponents:
         scanner.position = position
         return True
 
+    def add_lone(self, gaussians: Sequence[tuple[bytes, ...]], first_slot: int) -> None:
+        """Mixtures of one component each, from their means, variances and GCONSTs."""
+        for gaussian in gaussians:
+            self._fields += self._unit_weight, *gaussian
+        self.slots += range(first_slot, first_slot + len(gaussians))
+
     def decode(self) -> NDArray[np.float32]:
         """[component, number]: the weight, the mean, the variance and GCONST."""
         columns = 2 * self.width + 2
@@ -118,29 +128,64 @@ class PlainComponents:
 
 
 @lru_cache(maxsize=64)
-def _tied_hmm_pattern(size: int, binary: bool, order: str) -> re.Pattern[bytes]:
+def _hmm_pattern(size: int, width: int, binary: bool, order: str) -> re.Pattern[bytes]:
+    """Its groups are the name, four for each state, and two for the transitions."""
+
     def keyword(text: bytes, code: int, *number: int) -> bytes:
         if binary:
             return re.escape(struct.pack(f"{order}cB{len(number)}h", b":", code, *number))
         return rb"\s*+<%b>" % text + b" %d" * len(number) % number
 
-    states = (keyword(b"STATE", 15, n) + rb"\s*+~s" + _MACRO_NAME for n in range(2, size))
+    state = rb"\s*+(?:~s%b|%b)" % (_MACRO_NAME, _gaussian_layout(width, binary, order))
+    states = (keyword(b"STATE", 15, n) + state for n in range(2, size))
     head = rb"\s*+~h" + _MACRO_NAME + keyword(b"BEGINHMM", 0) + keyword(b"NUMSTATES", 4, size)
-    tail = rb"\s*+~t" + _MACRO_NAME + keyword(b"ENDHMM", 2)
-    return re.compile(head + b"".join(states) + tail)
+    matrix = b"(.{%d})" % (4 * size * size) if binary else rb"(\s[^<~]*+)"
+    tail = rb"(?:\s*+~t%b|%b%b)" % (_MACRO_NAME, keyword(b"TRANSP", 27, size), matrix)
+    return re.compile(head + b"".join(states) + tail + keyword(b"ENDHMM", 2), re.DOTALL)
 
 
-def take_tied_hmms(scanner: Scanner, size: int) -> list[list[str]]:
-    """Consume a run of HMMs with `size` states that consist only of `~s` and `~t` references.
+class PlainHmms(NamedTuple):
+    """A run of HMMs. A part's name is None if its body is among those that follow, in turn."""
 
-    Returns a column of HMM names, a column for each emitting state, and one of transitions.
-    """
-    match_next = _tied_hmm_pattern(size, scanner.binary, scanner.order).match
-    names: list[bytes] = []
-    data, position = scanner.data, scanner.position
-    while match := match_next(data, position):
-        names += match.groups()
-        position = match.end()
-    scanner.position = position
-    words = decode(b"\n".join(names)).split("\n") if names else []
-    return [words[column::size] for column in range(size)]
+    names: list[str]
+    states: list[str | None]
+    """[HMM × emitting state]"""
+    transitions: list[str | None]
+    gaussians: list[tuple[bytes, ...]]
+    matrices: NDArray[np.float32]
+
+
+def _decode_names(names: Sequence[bytes | None]) -> list[str | None]:
+    return [None if name is None else decode(name) for name in names]
+
+
+def _decode_matrices(bodies: list[bytes], size: int, scanner: Scanner) -> NDArray[np.float32]:
+    if scanner.binary:
+        values = np.frombuffer(b"".join(bodies), scanner.order + "f4").astype(np.float64)
+    elif any(len(body.split()) != size * size for body in bodies):
+        raise Irregular
+    else:
+        values = _decode_text(b"".join(bodies)) if bodies else np.zeros(0)
+    if not ((values >= 0) & (values <= LARGEST)).all():
+        raise Irregular
+    return values.astype(np.float32).reshape(-1, size, size)
+
+
+def take_plain_hmms(scanner: Scanner, size: int, width: int) -> PlainHmms:
+    """Consume HMMs of `size` states, each of which is a `~s` reference or one diagonal Gaussian."""
+    match_next = _hmm_pattern(size, width, scanner.binary, scanner.order).match
+    names, states, transitions = [], [], []
+    while match := match_next(scanner.data, scanner.position):
+        groups = match.groups()
+        names.append(decode(groups[0]))
+        states += groups[1:-2]
+        transitions += groups[-2:]
+        scanner.position = match.end()
+    bodies = zip(states[1::4], states[2::4], states[3::4], strict=True)
+    return PlainHmms(
+        names,
+        _decode_names(states[::4]),
+        _decode_names(transitions[::2]),
+        [body for body in bodies if body[0] is not None],
+        _decode_matrices(list(filter(None, transitions[1::2])), size, scanner),
+    )

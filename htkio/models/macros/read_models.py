@@ -1,5 +1,6 @@
 """The grammar of HMM definitions, and of a macro file as a whole."""
 
+import itertools
 import math
 import os
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from htkio.errors import LARGEST, UnsupportedError
 from htkio.features.kinds import Kind
-from htkio.models.macros.bulk import Irregular, PlainComponents, take_tied_hmms
+from htkio.models.macros.bulk import Irregular, PlainComponents, take_plain_hmms
 from htkio.models.macros.read_transforms import TransformGrammar
 from htkio.models.macros.scanner import END, Scanner
 from htkio.models.macros.tables import Tables
@@ -77,20 +78,47 @@ class ModelGrammar(TransformGrammar):
                 raise scanner.error(f'~{letter} "{name}" is already defined in {first}', 7036)
             self.macros[letter][name] = Macro(self.bodies[letter](), self.file)
             if letter == "h" and self.bulk:
-                self._tied_hmms(len(self.tables.hmms[-1].states) + 2)
+                self._plain_hmms(len(self.tables.hmms[-1].states) + 2)
 
-    def _tied_hmms(self, size: int) -> None:
-        names, *states, transitions = take_tied_hmms(self.scanner, size)
-        tables, known = self.tables, self.macros["h"]
+    def _plain_components(self, width: int) -> PlainComponents:
+        key = width, self.scanner.binary
+        if key not in self.tables.plain:
+            self.tables.plain[key] = PlainComponents(*key, self.scanner.order)
+        return self.tables.plain[key]
+
+    def _rows(self, letter: str, names: list[str | None], table: list[Any]) -> list[int]:
+        """Those with no name are about to be added to the table."""
+        macros, fresh = self.macros[letter], itertools.count(len(table))
         try:
-            columns = [[self.macros["s"][name].value for name in column] for column in states]
-            matrices = [self.macros["t"][name].value for name in transitions]
+            return [next(fresh) if name is None else macros[name].value for name in names]
         except KeyError:
             raise Irregular from None
-        first, expected = len(tables.hmms), len(known) + len(names)
-        tables.hmms += map(Hmm, zip(*columns, strict=True), matrices)
-        known.update((name, Macro(index, self.file)) for index, name in enumerate(names, first))
-        if len(known) != expected or any(len(tables.transitions[t]) != size for t in set(matrices)):
+
+    def _plain_hmms(self, size: int) -> None:
+        tables, known, (width, *more) = self.tables, self.macros["h"], self._widths()
+        found = take_plain_hmms(self.scanner, size, width)
+        if not found.names:
+            return
+        states = self._rows("s", found.states, tables.states)
+        matrices = self._rows("t", found.transitions, tables.transitions)
+        lone, first = len(found.gaussians), tables.starts[-1]
+        self._plain_components(width).add_lone(found.gaussians, first)
+        tables.starts += range(first + 1, first + lone + 1)
+        tables.component_gaussians += [ABSENT] * lone
+        tables.weights += [0.0] * lone
+        tables.states += [State()] * lone
+        tables.transitions += list(found.matrices)
+
+        first, expected = len(tables.hmms), len(known) + len(found.names)
+        by_hmm = zip(*(states[n :: size - 2] for n in range(size - 2)), strict=True)
+        tables.hmms += map(Hmm, by_hmm, matrices)
+        known.update((name, Macro(at, self.file)) for at, name in enumerate(found.names, first))
+        if (
+            len(known) != expected
+            or (lone and more)
+            or any(len(tables.transitions[t]) != size for t in set(matrices))
+            or (abs(found.matrices[:, :-1].sum(axis=2) - 1) > _ROW_SUM_TOLERANCE).any()
+        ):
             raise Irregular
 
     def _refuse_unsupported(self) -> None:
@@ -196,12 +224,8 @@ class ModelGrammar(TransformGrammar):
     def _mixture(self, count: int, width: int, first: int) -> str | None:
         """Fill the `count` components from `first`. Returns the macro stem if they are tied."""
         scanner, tables = self.scanner, self.tables
-        if self.bulk:
-            key = width, scanner.binary
-            if key not in tables.plain:
-                tables.plain[key] = PlainComponents(*key, scanner.order)
-            if tables.plain[key].take(scanner, count, first):
-                return None
+        if self.bulk and self._plain_components(width).take(scanner, count, first):
+            return None
         self._refuse_unsupported()
         stem, components = None, {}
         if scanner.accept("TMIX"):

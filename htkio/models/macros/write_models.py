@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from htkio.models.macros.emitter import Emitter
 from htkio.models.macros.write_transforms import TransformWriter
-from htkio.models.sets import ABSENT, MIN_WEIGHT, ModelSet, htk_order
+from htkio.models.sets import ABSENT, MIN_WEIGHT, ModelSet, State, htk_order
 from htkio.strings import quote, quote_if_needed
 
 _BEFORE_OPTIONS = "xy", "f", "g", "j"
 _AFTER_OPTIONS = "duvitw", "m", "s", "h", "b", "r", "a"
 """Macro types, grouped so that every macro precedes its uses."""
+_PLAIN_STATE = State()
 
 
 class ModelWriter(TransformWriter):
@@ -55,9 +56,7 @@ class ModelWriter(TransformWriter):
             "m", [b"".join((means[m], covariances[c], label, g)) for m, c, g in rows]
         )
         self._tied_states = self._references("s")
-        self._transitions = self._table(
-            "t", [self._square("TRANSP", m) for m in models.transitions]
-        )
+        self._transitions = self._table("t", self._matrices("TRANSP", models.transitions))
         self.bodies["h"] = self._hmm
 
     def _references(self, letter: str) -> dict[int, bytes]:
@@ -83,14 +82,17 @@ class ModelWriter(TransformWriter):
                 encoded[row] = label + line
         return encoded
 
-    def _square(
-        self, keyword: str, rows: Sequence[NDArray[np.float32]] | NDArray[np.float32]
-    ) -> bytes:
-        out = Emitter(self.out.binary, self.out.order)
-        out.keyword(keyword, len(rows))
-        for row in rows:
-            out.reals(row)
-        return out.content()
+    def _matrices(self, keyword: str, squares: Sequence[NDArray[np.float32]]) -> list[bytes]:
+        encoded, sizes = [b""] * len(squares), np.array(list(map(len, squares)))
+        for size in set(sizes.tolist()):
+            own, label = (
+                np.flatnonzero(sizes == size).tolist(),
+                self.out.encode_keyword(keyword, size),
+            )
+            lines = self.out.encode_rows(np.concatenate([squares[at] for at in own]))
+            for number, at in enumerate(own):
+                encoded[at] = label + b"".join(lines[number * size : (number + 1) * size])
+        return encoded
 
     def format(self, macros: Sequence[tuple[str, str, Any]], options: bool = True) -> bytes:
         """A file of the options and these macros, each given by its letter, name and value."""
@@ -98,10 +100,9 @@ class ModelWriter(TransformWriter):
         for letters in (*_BEFORE_OPTIONS, "", *_AFTER_OPTIONS):
             if options and not letters and self.models.options.stream_widths:
                 self._options()
-            for macro in sorted(
-                (m for m in macros if m[0] in letters), key=lambda m: htk_order(m[1])
-            ):
-                self.define(*macro)
+            own = [macro for macro in macros if macro[0] in letters]
+            for at in htk_order([name for _, name, _ in own]):
+                self.define(*own[at])
         return self.out.content()
 
     def _options(self) -> None:
@@ -130,11 +131,20 @@ class ModelWriter(TransformWriter):
             self.models.inverse_covariance_widths[row],
             self.models.inverse_covariances[row],
         )
-        return self._square("INVCOVAR", [matrix[i, i:size] for i in range(size)])
+        out = Emitter(self.out.binary, self.out.order)
+        out.keyword("INVCOVAR", size)
+        for i in range(size):
+            out.reals(matrix[i, i:size])
+        return out.content()
 
     def _state(self, index: int) -> None:
         out, streams, state = self.out, self.models.streams, self.models.states[index]
         bounds = self._starts[index * streams : (index + 1) * streams + 1]
+        if bounds[-1] - bounds[0] == 1 and state == _PLAIN_STATE and self._present[bounds[0]]:
+            out.parts.append(
+                self._gaussians[self._members[bounds[0]]]
+            )  # as in all untied triphones
+            return
         mixtures = list(map(range, bounds, bounds[1:]))
         if any(len(mixture) > 1 for mixture in mixtures):
             out.keyword("NUMMIXES", *map(len, mixtures))
