@@ -42,6 +42,14 @@ def _processor() -> bytes:
     return repr((llvm.get_process_triple(), llvm.get_host_cpu_features().flatten())).encode()
 
 
+def _target() -> dict[str, str]:
+    """Numba's settings for a processor other than this one, if HTKADAPT_CPU names one."""
+    name = os.environ.get("HTKADAPT_CPU")
+    if name not in (None, "", "avx2"):
+        raise HTKError(5020, f"HTKADAPT_CPU is {name}, but can only be avx2")
+    return {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "+avx2,+fma"} if name else {}
+
+
 @cache
 def source_checksum(package: str) -> bytes:
     """Of the Python files in one of our folders, such as `gmm/runtime`."""
@@ -57,7 +65,7 @@ def _name(module: str) -> str:
     home = "/".join(module.split(".")[:-1])
     packages = home, os.path.dirname(home), "gmm", "gmm/runtime", "gmm/backends/cpu"
     source = b"".join(map(source_checksum, packages))
-    installation = zlib.crc32(os.fsencode(_ROOT) + _processor())
+    installation = zlib.crc32(os.fsencode(_ROOT + "".join(_target().values())) + _processor())
     return f"{module}-{installation:08x}-{zlib.crc32(source):08x}.so"
 
 
@@ -97,9 +105,10 @@ def _compile(module: str) -> bytes:
         "NUMBA_BOUNDSCHECK": "0",
         "PYTHONPATH": search,
     }
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_CPU_")}
     command = [sys.executable, "-P", "-m", "gmm.runtime.compiler", module]
     done = subprocess.run(
-        command, env=os.environ | settings, stdin=subprocess.DEVNULL, capture_output=True
+        command, env=inherited | settings | _target(), stdin=subprocess.DEVNULL, capture_output=True
     )
     if _unpack(done.stdout) is None:
         raise HTKError(5000, f"cannot compile {module}:\n{decode(done.stderr)[-4000:]}")

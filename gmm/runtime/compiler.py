@@ -23,6 +23,11 @@ from gmm.runtime.cache import Signature, pack
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_CPU = numba.config.CPU_NAME or llvm.get_host_cpu_name()
+_FEATURES = numba.config.CPU_FEATURES or llvm.get_host_cpu_features().flatten()
+HAS_MANY_REGISTERS = "+avx512f" in _FEATURES
+"""Whether the processor holds 32 vectors of LANES floats, where AVX2 holds 8."""
+
 _OPTIONS = {
     "error_model": "numpy",
     "fastmath": {"contract"},
@@ -119,8 +124,8 @@ def compile_module(name: str) -> tuple[dict[str, Signature], bytes]:
             linked.link_in(part)
 
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
+        cpu=_CPU,
+        features=_FEATURES,
         reloc="pic",
         codemodel="default",
     )

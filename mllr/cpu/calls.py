@@ -19,7 +19,7 @@ collecting, solving = Kernels("mllr.cpu.collector"), Kernels("mllr.cpu.solver")
 
 _doubles = partial(aligned, dtype=np.float64)
 
-_SLOTS = 48
+_SLOTS = 96
 _PROBLEMS_PER_TASK = 16
 
 
@@ -35,13 +35,16 @@ class Sorting(NamedTuple):
     """Offsets into the tables of Gaussians, as `frames` are into the features"""
     frames: Long1
     weights: Double1
+    constants: Double1
 
 
 class Slots(NamedTuple):
     """One class's posteriors, merged by source vector."""
 
     elements: Double2
-    """[slot, element]: each block's ζ in turn"""
+    """[coefficient, slot]: the source vectors, and last a row of ones"""
+    factors: Double2
+    """[term, slot]: room for a few products of elements"""
     weights: Double2
     """[slot, row]: Σ γ/σ²"""
     targets: Double2
@@ -73,13 +76,15 @@ def collect(
     posteriors: Posteriors,
 ) -> NDArray[np.float64]:
     width, groups = padded(layout.width), len(posteriors.starts) - 1
-    elements = padded(layout.width + len(layout.block_sizes)) + LANES + LANES // 2
+    stride = _SLOTS + LANES // 2  # which spreads a column over the cache's sets
     slots = Slots(
-        _doubles(_SLOTS, elements),
+        _doubles(layout.width + 1, stride),
+        _doubles(4, stride),
         _doubles(_SLOTS + 1, width),
         _doubles(_SLOTS + 1, width),
         _doubles(width),
     )
+    slots.elements[-1] = 1
     most, frames = int(np.diff(posteriors.starts).max()), by_frame(by_coefficient)
     keys, order, spare = np.empty((3, most), np.int32)
     counts = np.empty(max(len(frames), len(gaussians.gaussian), classes), np.int32)
@@ -90,11 +95,12 @@ def collect(
         spare,
         np.empty(most, np.int64),
         np.empty(most, np.int64),
-        np.empty(most),
+        *np.empty((2, most)),
     )
-    flat = np.zeros(groups * classes * layout.size + width)
+    size = groups * classes * layout.size
+    flat = np.zeros(size + 4 * width + LANES)  # terms are added in fours, and in whole vectors
     collecting.collect(layout.blocks, gaussians, classes, frames, *posteriors, sorting, slots, flat)
-    return flat[:-width].reshape(groups, classes, layout.size)
+    return flat[:size].reshape(groups, classes, layout.size)
 
 
 def solve_rows(

@@ -4,7 +4,9 @@ Posteriors are sorted by class and then by source vector, so that all those of o
 into one slot before the costly outer products.
 """
 
-from gmm.runtime.compiler import export, inline, kernel
+import numpy as np
+
+from gmm.runtime.compiler import HAS_MANY_REGISTERS, export, inline, kernel
 from gmm.runtime.simd import (
     Vector,
     double,
@@ -17,11 +19,14 @@ from gmm.runtime.simd import (
     store,
     where,
 )
-from gmm.runtime.types import LANES, Double1, Float1, Float2, Int1
+from gmm.runtime.types import LANES, Double1, Double2, Float1, Float2, Int1
 from mllr.cpu.calls import Slots, Sorting
 from mllr.layout import CONSTANT, MLLRCOV, MLLRMEAN, OCCUPANCY, SQUARES, Blocks, GaussianTables
 
 _AHEAD = 16  # entries
+_TERMS = 4 if HAS_MANY_REGISTERS else 2
+"""Summed at once: enough to hide the latency of a multiply-add, and few enough for registers."""
+ZERO = np.float32(0)
 
 
 @inline
@@ -29,30 +34,67 @@ def _add(out: Double1, at: int, sums: Vector, lanes: int) -> None:
     store(out, at, load(out, at) + where(lanes > lane_numbers(), sums, 0.0))
 
 
+@inline
+def _add_two(out: Double1, at: int, gap: int, first: Vector, second: Vector, lanes: int) -> None:
+    """The vectors may overlap, and a read waits long for a write that covers only part of it."""
+    kept = where(lanes > lane_numbers(), splat(1.0), 0.0)
+    first, second = load(out, at) + first * kept, load(out, at + gap) + second * kept
+    store(out, at, first)
+    store(out, at + gap, second)
+
+
+@inline
+def _add_terms(
+    table: Double2,
+    column: int,
+    factors: Double2,
+    used: int,
+    out: Double1,
+    at: int,
+    size: int,
+    lanes: int,
+) -> None:
+    """Add Σ factor × table over the slots, for _TERMS terms that lie `size` apart in `out`."""
+    p = q = r = s = splat(0.0)
+    width, stride = table.shape[1], factors.shape[1]
+    for slot in range(used):
+        values = load(table, column + slot * width)
+        p += values * item(factors, slot)
+        q += values * item(factors, stride + slot)
+        if _TERMS > 2:
+            r += values * item(factors, 2 * stride + slot)
+            s += values * item(factors, 3 * stride + slot)
+    _add_two(out, at, size, p, q, lanes)
+    if _TERMS > 2:
+        _add_two(out, at + 2 * size, size, r, s, lanes)
+
+
 @kernel
 def _flush(blocks: Blocks, slots: Slots, used: int, out: Double1, origin: int) -> None:
-    """Add the outer products to the statistics at `origin`, four elements at a time."""
-    elements, width, stride = slots.elements, slots.weights.shape[1], slots.elements.shape[1]
+    """Add the slots' outer products to the statistics at `origin`."""
+    elements, factors, stride = slots.elements, slots.factors, slots.elements.shape[1]
+    ones = len(elements) - 1
     for block in range(len(blocks.rows) - 1):
         first, size = blocks.rows[block], blocks.rows[block + 1] - blocks.rows[block]
-        count, zeta = size + blocks.bias, first + block
-        for row in range(0, size, LANES):
-            at = origin + blocks.offsets[block] + row
-            for a in range(-1, count):  # -1 stands for k
-                table = slots.weights if a >= 0 else slots.targets
-                for b in range(max(a, 0), count, 4):
-                    p = q = r = s = splat(0.0)
-                    for slot in range(used):
-                        z = zeta + slot * stride
-                        factor = item(elements, z + a) if a >= 0 else 1.0
-                        scaled = load(table, first + row + slot * width) * factor
-                        p += scaled * item(elements, z + b)
-                        q += scaled * item(elements, z + b + 1)
-                        r += scaled * item(elements, z + b + 2)
-                        s += scaled * item(elements, z + b + 3)
-                    for _ in range(min(4, count - b)):
-                        _add(out, at, p, size - row)
-                        p, q, r, at = q, r, s, at + size
+        count = size + blocks.bias
+        for is_quadratic in range(2):
+            table = slots.weights if is_quadratic else slots.targets
+            terms = count * (count + 1) // 2 if is_quadratic else count
+            at = origin + blocks.offsets[block] + is_quadratic * count * size
+            a, b = 0 if is_quadratic else size, 0  # ζ's element `size` is 1
+            for term in range(0, terms, _TERMS):
+                for n in range(_TERMS):
+                    left = (first + a if a < size else ones) * stride
+                    right = (first + b if b < size else ones) * stride
+                    for slot in range(0, used, LANES):
+                        product = load(elements, left + slot) * load(elements, right + slot)
+                        store(
+                            factors, n * stride + slot, product if term + n < terms else splat(0.0)
+                        )
+                    a, b = (a, b + 1) if b + 1 < count else (a + 1, a + 1)
+                for row in range(0, size, LANES):
+                    where_to = at + term * size + row
+                    _add_terms(table, first + row, factors, used, out, where_to, size, size - row)
 
 
 @kernel
@@ -80,15 +122,10 @@ def _sort(keys: Int1, counts: Int1, order: Int1, result: Int1, size: int) -> Non
 def _set_elements(
     blocks: Blocks, slots: Slots, slot: int, sources: Float2, source: int, means: Float2, mean: int
 ) -> None:
-    zeta = slot * slots.elements.shape[1]
-    for block in range(len(blocks.rows) - 1):
-        end = item(blocks.rows, block + 1)
-        for i in range(item(blocks.rows, block), end + 1, LANES):
-            vector = double(load(sources, source + i))
-            if blocks.kind == MLLRCOV:
-                vector = vector - double(load(means, mean + i))
-            # Ones beyond the block give its bias element; the next block overwrites the rest.
-            store(slots.elements, zeta + block + i, where(end - i > lane_numbers(), vector, 1.0))
+    stride = slots.elements.shape[1]
+    for i in range(len(slots.elements) - 1):
+        centre = item(means, mean + i) if blocks.kind == MLLRCOV else ZERO
+        put(slots.elements, i * stride + slot, 1.0 * item(sources, source + i) - centre)
 
 
 @export
@@ -109,7 +146,7 @@ def collect(
     width, size = slots.weights.shape[1], blocks.offsets[len(blocks.offsets) - 1]
     rows, by_mean = blocks.rows[len(blocks.rows) - 1], blocks.kind == MLLRMEAN
     sources, targets = (gaussians.means, frames) if by_mean else (frames, gaussians.means)
-    keys, counts, order, spare, mean_at, frame_at, gamma_of = sorting
+    keys, counts, order, spare, mean_at, frame_at, gamma_of, constant_of = sorting
     for group in range(len(starts) - 1):
         first, count = starts[group], starts[group + 1] - starts[group]
         for at in range(count):
@@ -125,15 +162,11 @@ def collect(
             entry = item(spare if classes > 1 else order, at)
             m, gamma = item(component, entry), item(weight, entry)
             g = item(gaussians.gaussian, m)
-            origin = (group * classes + item(gaussians.class_of, g)) * size
-            put(keys, at, item(gaussians.class_of, g))
+            put(keys, at, item(gaussians.class_of, g) if classes > 1 else 0)
             put(mean_at, at, g * width)
             put(frame_at, at, item(frame, entry) * frames.shape[1] + item(gaussians.column, m))
             put(gamma_of, at, gamma)
-            put(out, origin + OCCUPANCY, item(out, origin + OCCUPANCY) + gamma)
-            constant = 0.5 * item(gaussians.gconsts, g) * gamma
-            put(out, origin + CONSTANT, item(out, origin + CONSTANT) - constant)
-
+            put(constant_of, at, -0.5 * item(gaussians.gconsts, g) * gamma)
         source_at, target_at = (mean_at, frame_at) if by_mean else (frame_at, mean_at)
         end = used = 0
         while end < count:
@@ -147,6 +180,12 @@ def collect(
             ):
                 end += 1
             origin = (group * classes + klass) * size
+            occupancy = constant = 0.0
+            for at in range(start, end):
+                occupancy += item(gamma_of, at)
+                constant += item(constant_of, at)
+            put(out, origin + OCCUPANCY, item(out, origin + OCCUPANCY) + occupancy)
+            put(out, origin + CONSTANT, item(out, origin + CONSTANT) + constant)
             _set_elements(
                 blocks, slots, used, sources, source, gaussians.means, item(mean_at, start)
             )
@@ -166,7 +205,7 @@ def collect(
                 store(slots.targets, used * width + i, sums)
                 store(slots.squares, i, load(slots.squares, i) + squares)
             used += 1
-            if used == len(slots.elements) or end == count or item(keys, end) != klass:
+            if used == len(slots.weights) - 1 or end == count or item(keys, end) != klass:
                 _flush(blocks, slots, used, out, origin)
                 used = 0
                 for i in range(0, width, LANES):
