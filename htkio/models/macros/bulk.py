@@ -8,6 +8,7 @@ import re
 import struct
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from htkio.models.macros.scanner import Scanner
 
 _SEPARATOR = b" 9.999999e+99"  # too large for float32, so never a model's own number
 _CHUNK = 1 << 15  # numbers decoded at a time, to stay in cache
+_BINARY_COUNT, _TEXT_COUNT = rb"(?::\x03(..))?", rb"(?:\s*+<NUMMIXES> (\d{1,4})\s)?"
 _LINE = rb"([^\n]*+)\n"
-_MACRO_NAME = rb' "([^"\\\n]*+)"'
+_MACRO_NAME = rb' "([^"\\\n]++)"'
 
 
 class Irregular(Exception):
@@ -127,6 +129,28 @@ class PlainComponents:
         return table
 
 
+def take_plain_states(
+    scanner: Scanner, components: PlainComponents, slot: int
+) -> list[tuple[str, int]]:
+    """Consume `~s` macros that each hold one plain mixture. Returns their names and sizes."""
+    found = []
+    head = re.compile(
+        rb"\s*+~s" + _MACRO_NAME + (_BINARY_COUNT if scanner.binary else _TEXT_COUNT), re.DOTALL
+    )
+    while match := head.match(scanner.data, start := scanner.position):
+        name, size = match.groups()
+        count = 1
+        if size:
+            count = struct.unpack(scanner.order + "h", size)[0] if scanner.binary else int(size)
+        scanner.position = match.end()
+        if count < 1 or not components.take(scanner, count, slot):
+            scanner.position = start
+            break
+        found.append((decode(name), count))
+        slot += count
+    return found
+
+
 @lru_cache(maxsize=64)
 def _hmm_pattern(size: int, width: int, binary: bool, order: str) -> re.Pattern[bytes]:
     """Its groups are the name, four for each state, and two for the transitions."""
@@ -145,18 +169,18 @@ def _hmm_pattern(size: int, width: int, binary: bool, order: str) -> re.Pattern[
 
 
 class PlainHmms(NamedTuple):
-    """A run of HMMs. A part's name is None if its body is among those that follow, in turn."""
+    """A run of HMMs. A part's name is empty if its body is among those that follow, in turn."""
 
     names: list[str]
-    states: list[str | None]
+    states: list[str]
     """[HMM × emitting state]"""
-    transitions: list[str | None]
+    transitions: list[str]
     gaussians: list[tuple[bytes, ...]]
     matrices: NDArray[np.float32]
 
 
-def _decode_names(names: Sequence[bytes | None]) -> list[str | None]:
-    return [None if name is None else decode(name) for name in names]
+def _decode_names(names: Sequence[bytes]) -> list[str]:
+    return decode(b"\n".join(names)).split("\n") if names else []
 
 
 def _decode_matrices(bodies: list[bytes], size: int, scanner: Scanner) -> NDArray[np.float32]:
@@ -176,16 +200,16 @@ def take_plain_hmms(scanner: Scanner, size: int, width: int) -> PlainHmms:
     match_next = _hmm_pattern(size, width, scanner.binary, scanner.order).match
     names, states, transitions = [], [], []
     while match := match_next(scanner.data, scanner.position):
-        groups = match.groups()
-        names.append(decode(groups[0]))
+        groups = match.groups(b"")
+        names.append(groups[0])
         states += groups[1:-2]
         transitions += groups[-2:]
         scanner.position = match.end()
     bodies = zip(states[1::4], states[2::4], states[3::4], strict=True)
     return PlainHmms(
-        names,
+        _decode_names(names),
         _decode_names(states[::4]),
         _decode_names(transitions[::2]),
-        [body for body in bodies if body[0] is not None],
+        list(compress(bodies, states[1::4])),
         _decode_matrices(list(filter(None, transitions[1::2])), size, scanner),
     )

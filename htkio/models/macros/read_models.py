@@ -9,7 +9,7 @@ import numpy as np
 
 from htkio.errors import LARGEST, UnsupportedError
 from htkio.features.kinds import Kind
-from htkio.models.macros.bulk import Irregular, PlainComponents, take_plain_hmms
+from htkio.models.macros.bulk import Irregular, PlainComponents, take_plain_hmms, take_plain_states
 from htkio.models.macros.read_transforms import TransformGrammar
 from htkio.models.macros.scanner import END, Scanner
 from htkio.models.macros.tables import Tables
@@ -77,7 +77,9 @@ class ModelGrammar(TransformGrammar):
                 first = self.tables.files[self.macros[letter][name].file]
                 raise scanner.error(f'~{letter} "{name}" is already defined in {first}', 7036)
             self.macros[letter][name] = Macro(self.bodies[letter](), self.file)
-            if letter == "h" and self.bulk:
+            if letter == "s" and self.bulk and len(self._widths()) == 1:
+                self._plain_states()
+            elif letter == "h" and self.bulk:
                 self._plain_hmms(len(self.tables.hmms[-1].states) + 2)
 
     def _plain_components(self, width: int) -> PlainComponents:
@@ -86,13 +88,25 @@ class ModelGrammar(TransformGrammar):
             self.tables.plain[key] = PlainComponents(*key, self.scanner.order)
         return self.tables.plain[key]
 
-    def _rows(self, letter: str, names: list[str | None], table: list[Any]) -> list[int]:
+    def _rows(self, letter: str, names: list[str], table: list[Any]) -> list[int]:
         """Those with no name are about to be added to the table."""
         macros, fresh = self.macros[letter], itertools.count(len(table))
         try:
-            return [next(fresh) if name is None else macros[name].value for name in names]
+            return [macros[name].value if name else next(fresh) for name in names]
         except KeyError:
             raise Irregular from None
+
+    def _plain_states(self) -> None:
+        tables, known = self.tables, self.macros["s"]
+        components, expected = self._plain_components(self._widths()[0]), len(known)
+        found = take_plain_states(self.scanner, components, tables.starts[-1])
+        known.update(
+            (name, Macro(at, self.file)) for at, (name, _) in enumerate(found, len(tables.states))
+        )
+        tables.add_plain_states([count for _, count in found])
+        has_more = found and self.scanner.peek() in ("~d", "DURATION")
+        if len(known) != expected + len(found) or has_more:
+            raise Irregular
 
     def _plain_hmms(self, size: int) -> None:
         tables, known, (width, *more) = self.tables, self.macros["h"], self._widths()
@@ -101,12 +115,8 @@ class ModelGrammar(TransformGrammar):
             return
         states = self._rows("s", found.states, tables.states)
         matrices = self._rows("t", found.transitions, tables.transitions)
-        lone, first = len(found.gaussians), tables.starts[-1]
-        self._plain_components(width).add_lone(found.gaussians, first)
-        tables.starts += range(first + 1, first + lone + 1)
-        tables.component_gaussians += [ABSENT] * lone
-        tables.weights += [0.0] * lone
-        tables.states += [State()] * lone
+        self._plain_components(width).add_lone(found.gaussians, tables.starts[-1])
+        tables.add_plain_states([1] * len(found.gaussians))
         tables.transitions += list(found.matrices)
 
         first, expected = len(tables.hmms), len(known) + len(found.names)
@@ -115,7 +125,7 @@ class ModelGrammar(TransformGrammar):
         known.update((name, Macro(at, self.file)) for at, name in enumerate(found.names, first))
         if (
             len(known) != expected
-            or (lone and more)
+            or (found.gaussians and more)
             or any(len(tables.transitions[t]) != size for t in set(matrices))
             or (abs(found.matrices[:, :-1].sum(axis=2) - 1) > _ROW_SUM_TOLERANCE).any()
         ):

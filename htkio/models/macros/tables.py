@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htkio.models.macros.bulk import PlainComponents
-from htkio.models.sets import Gaussians, Hmm, Macro, Mixtures, ModelSet, Options, State
+from htkio.models.sets import ABSENT, Gaussians, Hmm, Macro, Mixtures, ModelSet, Options, State
 
 Rows = list[NDArray[np.float32]]
 
@@ -45,6 +46,13 @@ class Tables:
         default_factory=lambda: {letter: {} for letter in "abdfghijmrstuvwxy"}
     )
     files: list[str] = field(default_factory=list)
+
+    def add_plain_states(self, sizes: list[int]) -> None:
+        """Of one stream, with so many components each, which `plain` holds."""
+        self.starts += accumulate(sizes, initial=self.starts.pop())
+        self.component_gaussians += [ABSENT] * sum(sizes)
+        self.weights += [0.0] * sum(sizes)
+        self.states += [State()] * len(sizes)
 
     def finish(self) -> ModelSet:
         means, variances = [row[None] for row in self.means], [row[None] for row in self.variances]
