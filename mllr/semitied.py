@@ -45,7 +45,7 @@ class _Scatter(NamedTuple):
     counts: Doubles
     """[Gaussian]"""
     within: Doubles
-    """[Gaussian, dimension, dimension]: the covariances."""
+    """[Gaussian, element]: the upper triangles of the covariances."""
     total: Doubles
     """[dimension, dimension]: the covariance of all the frames."""
     useful: int
@@ -56,31 +56,34 @@ class _Scatter(NamedTuple):
         shares = counts / (counts.sum() or 1)
         centred = means - shares @ means
         total = np.tensordot(shares, within, 1) + (centred.T * shares) @ centred
-        return cls(counts, within, total, useful)
+        return cls(counts, within[:, *np.triu_indices(len(total))].copy(), total, useful)
 
-    def under(self, matrix: Doubles) -> "_Scatter":
-        return self._replace(
-            within=matrix @ self.within @ matrix.T, total=matrix @ self.total @ matrix.T
-        )
-
-    def variances(self) -> Doubles:
-        """[Gaussian, dimension]"""
-        diagonals = self.within.diagonal(axis1=1, axis2=2).copy()
-        diagonals[:, self.useful :] = self.total.diagonal()[self.useful :]
+    def variances(self, matrix: Doubles) -> Doubles:
+        """[Gaussian, dimension], of the features that the matrix makes."""
+        rows, columns = np.triu_indices(len(matrix))
+        terms = matrix[:, rows] * matrix[:, columns] * np.where(rows == columns, 1, 2)
+        diagonals = self.within @ terms.T
+        diagonals[:, self.useful :] = (matrix @ self.total @ matrix.T).diagonal()[self.useful :]
         return diagonals
+
+    def weighted(self, matrix: Doubles, variances: Doubles) -> Doubles:
+        """[row, dimension, dimension]: Σ count × covariance / the row's variance, under the matrix."""
+        weights, (rows, columns) = self.counts[:, None] / variances, np.triu_indices(len(matrix))
+        sums = np.empty((len(matrix),) * 3)
+        sums[:, rows, columns] = sums[:, columns, rows] = weights.T @ self.within
+        sums[self.useful :] = weights.sum(axis=0)[self.useful :, None, None] * self.total
+        return matrix @ sums @ matrix.T
 
     def by_fisher_ratio(self) -> Doubles:
         """The permutation that puts last the dimensions in which the Gaussians differ least."""
-        within = self.counts @ self.within.diagonal(axis1=1, axis2=2)
+        within = (self.counts @ self.within)[np.equal(*np.triu_indices(len(self.total)))]
         order = np.argsort(within / self.total.diagonal(), kind="stable")
         return np.eye(len(order))[order]
 
 
-def _statistics(layout: Layout, scatter: _Scatter, variances: Doubles) -> Statistics:
-    values, weights = np.zeros(layout.size), scatter.counts[:, None] / variances
-    values[OCCUPANCY] = scatter.counts.sum()
-    products = np.tensordot(weights, scatter.within, (0, 0))
-    products[scatter.useful :] = weights.sum(axis=0)[scatter.useful :, None, None] * scatter.total
+def _statistics(layout: Layout, frames: float, products: Doubles) -> Statistics:
+    values = np.zeros(layout.size)
+    values[OCCUPANCY] = frames
     for index in layout.indices:
         columns = index.columns[:, None]
         values[index.quadratic] = products[
@@ -132,9 +135,8 @@ def estimate_semi_tied(
         weights, centres = counts[own], models.means[mean_rows[own]] + shifts[own]
         scatter = _Scatter.of(weights, centres, covariances[own], layout.width - nuisance)
         matrix = scatter.by_fisher_ratio() if nuisance and by_fisher_ratio else np.eye(layout.width)
-        scatter = scatter.under(matrix)
         for iteration in range(iterations + 1):
-            diagonals = scatter.variances()
+            diagonals = scatter.variances(matrix)
             floor = floor_share * np.average(diagonals, 0, weights if weights.any() else None)
             floored = np.maximum(diagonals, np.maximum(floor, 1e-30))
             if not iteration and not nuisance:
@@ -142,12 +144,13 @@ def estimate_semi_tied(
             misfits = (np.log(floored) + diagonals / floored).sum(axis=1)
             history[iteration] += weights @ (np.linalg.slogdet(matrix)[1] - misfits / 2)
             if iteration < iterations:
-                step, _, estimated = solve(_statistics(layout, scatter, floored), settings.sweeps)
+                statistics = _statistics(layout, weights.sum(), scatter.weighted(matrix, floored))
+                step, _, estimated = solve(statistics, settings.sweeps)
                 if not estimated and not iteration:
                     warn(
                         f"class {klass + 1} has too little or singular data, so its transform is the identity"
                     )
-                matrix, scatter = step[:, :-1] @ matrix, scatter.under(step[:, :-1])
+                matrix = step[:, :-1] @ matrix
         means[mean_rows[own]] = centres @ matrix.T
         variances[variance_rows[own]] = floored
         linears.append(linear_transform(np.pad(matrix, ((0, 0), (0, 1))), layout))

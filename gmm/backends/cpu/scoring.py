@@ -5,7 +5,7 @@ import numpy as np
 from gmm.backends.cpu.workspace import Window
 from gmm.model import IMPOSSIBLE, Densities
 from gmm.runtime.compiler import export, inline, kernel
-from gmm.runtime.simd import Vector, exp, item, load, log, maximum, prefetch, splat, store
+from gmm.runtime.simd import Vector, bits, exp, item, load, log, maximum, prefetch, splat, store
 from gmm.runtime.types import LANES, Float1, Float2, Int1
 
 ZERO = np.float32(0)
@@ -55,6 +55,22 @@ def _four_distances(
 
 
 @inline
+def _one_distance(densities: Densities, window: Window, row: int, x: int, at: int) -> None:
+    """Here the four sums share out the dimensions."""
+    a = b = c = d = splat(ZERO)
+    size = densities.whitening.shape[1]
+    for _ in range(size // 4):
+        a = _add_square(a, densities, window, row, x)
+        b = _add_square(b, densities, window, row + 2, x + LANES)
+        c = _add_square(c, densities, window, row + 4, x + 2 * LANES)
+        d = _add_square(d, densities, window, row + 6, x + 3 * LANES)
+        row, x = row + 8, x + 4 * LANES
+    for i in range(size % 4):
+        a = _add_square(a, densities, window, row + 2 * i, x + i * LANES)
+    store(window.distances, at, (a + b) + (c + d))
+
+
+@inline
 def _diagonal_distances(
     densities: Densities, window: Window, first: int, end: int, at: int
 ) -> None:
@@ -63,8 +79,13 @@ def _diagonal_distances(
         densities.gaussian,
         densities.column,
     )
-    for a in range(first, end, 4):
-        b, c, d = min(a + 1, end - 1), min(a + 2, end - 1), min(a + 3, end - 1)
+    rest = end - (end - first) % 4
+    for a in range(rest, end):
+        _one_distance(
+            densities, window, gaussian[a] * stride, column[a] * LANES, at + (a - first) * LANES
+        )
+    for a in range(first, rest, 4):
+        b, c, d = a + 1, a + 2, a + 3
         rows = (
             gaussian[a] * stride,
             gaussian[b] * stride,
@@ -112,6 +133,9 @@ def score_mixture(
         score = load(window.distances, at + m * LANES) * -0.5 + item(densities.constant, first + m)
         store(window.shares, m * LANES, score)
         best = maximum(score, best)
+    if end - first == 1:
+        store(window.shares, 0, total + 1.0)
+        return best, total + 1.0
     for m in range(end - first):
         share = exp(load(window.shares, m * LANES) - best)
         store(window.shares, m * LANES, share)
@@ -125,7 +149,8 @@ def prefetch_state(densities: Densities, state: int) -> None:
     first = item(densities.starts, state * densities.streams)
     table = densities.whitening
     origin = item(densities.gaussian, first) * table.shape[1] * table.shape[2]
-    for line in range(_PREFETCHED_LINES):
+    size = item(densities.starts, state * densities.streams + 1) - first
+    for line in range(min(_PREFETCHED_LINES, size * table.shape[1] * table.shape[2] // LANES + 1)):
         prefetch(table, origin + line * LANES)
 
 
@@ -135,7 +160,7 @@ def score_state(densities: Densities, window: Window, state: int) -> Vector:
     for stream in range(densities.streams):
         best, total = score_mixture(densities, window, state, stream)
         weight = item(densities.stream_weights, state * densities.streams + stream)
-        score += (best + log(total)) * weight
+        score += (best + log(total) if bits(total > 1.0) else best) * weight
     return score
 
 

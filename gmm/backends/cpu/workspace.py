@@ -22,7 +22,7 @@ class Window(NamedTuple):
 
     @classmethod
     def create(cls, densities: Densities, columns: int) -> "Window":
-        most = int(np.diff(densities.starts).max()) + 3  # components are scored in fours
+        most = int(np.diff(densities.starts).max())
         return cls(
             aligned(columns + densities.whitening.shape[1], LANES),
             aligned(densities.streams * most, LANES),
