@@ -67,7 +67,7 @@ class Pass(NamedTuple):
     reduce: Callable[[Work, Batch, Alignment], Any]
     pruning: Pruning = Pruning()
     count_arcs: bool = False
-    condense: Callable[[Iterable[Any], Backend], Any] | None = None
+    condense: Callable[[Iterable[Any]], Any] | None = None
 
     def load(self, work: Work) -> Loaded:
         aligning = Batch.load(work.guide or work.model, work.utterances)

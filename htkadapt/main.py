@@ -115,6 +115,10 @@ def main(arguments: Sequence[str], may_hand_over: bool = False) -> int:
             return _fail(name, problem.code, str(problem))
         except MemoryError:
             return _fail(name, _NO_MEMORY, "there is not enough memory for this job")
+        except RuntimeError as problem:
+            if type(problem).__name__ != "OutOfMemoryError":  # PyTorch's, which may not be loaded
+                raise
+            return _fail(name, _NO_MEMORY, "the GPU has not enough memory; use --device cpu")
         except BrokenPipeError:
             return _BROKEN_PIPE
         except OSError as problem:

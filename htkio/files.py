@@ -37,12 +37,26 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def read_text(path: StrPath, code: int = 5010) -> str:
-    """A text file with no byte-order mark and with every line ending made a newline."""
-    text = decode(read_bytes(path, code)).removeprefix("\ufeff")
+def _plain_text(text: str, path: StrPath, code: int) -> str:
     if "\0" in text:
         raise HTKError(code, f"{path} is binary or UTF-16, not text; save it as UTF-8")
+    return text
+
+
+def read_text(path: StrPath, code: int = 5010) -> str:
+    """A text file with no byte-order mark and with every line ending made a newline."""
+    text = _plain_text(decode(read_bytes(path, code)).removeprefix("\ufeff"), path, code)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_lines(path: StrPath, code: int = 5010) -> Iterator[str]:
+    """The lines of `read_text`, for a file that may be too large to hold."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            for line in file:
+                yield _plain_text(line, path, code).removesuffix("\n")
+    except OSError as problem:
+        raise HTKError(code, f"cannot read {path}: {problem.strerror}") from None
 
 
 @contextmanager

@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
-from gmm.runtime.arrays import Array, as_array_like, is_tensor, namespace
+from gmm.runtime.arrays import Array, as_array_like, is_tensor, namespace, rows_at_once
 from htkio.reprs import brief
 from mllr.statistics import Statistics, auxiliary, coefficients
 from mllr.sweeps import CONVERGED, SINGULAR, Sweeps
 
+BYTES_PER_STATISTIC = 128
+"""What solving takes on a device."""
 _RIDGE = 100 * SINGULAR
 
 
@@ -42,6 +44,24 @@ def solve(statistics: Statistics, sweeps: Sweeps = CONVERGED, min_frames: float 
     Occupancy must exceed `min_frames`."""
     layout, xp = statistics.layout, namespace(statistics.values)
     flat = Statistics(statistics.values.reshape(-1, layout.size), layout)
+    step = rows_at_once(flat.values, BYTES_PER_STATISTIC * layout.size, max(len(flat), 1))
+    parts = [
+        _solve_flat(flat[at : at + step], sweeps, min_frames)
+        for at in range(0, max(len(flat), 1), step)
+    ]
+    transforms, values, estimated = (
+        parts[0] if len(parts) == 1 else map(xp.concat, zip(*parts, strict=True))
+    )
+    shape = statistics.shape
+    return Solution(
+        transforms.reshape(*shape, *layout.identity.shape),
+        values.reshape(shape),
+        estimated.reshape(shape),
+    )
+
+
+def _solve_flat(flat: Statistics, sweeps: Sweeps, min_frames: float) -> Solution:
+    layout, xp = flat.layout, namespace(flat.values)
     if is_tensor(flat.values):
         from mllr.pytorch.solver import solve_rows
     else:
@@ -58,9 +78,4 @@ def solve(statistics: Statistics, sweeps: Sweeps = CONVERGED, min_frames: float 
         identity = as_array_like(values, layout.identity)
         transforms[~estimated] = identity
         values[~estimated] = auxiliary(flat[~estimated], identity[None])[:, 0]
-    shape = statistics.shape
-    return Solution(
-        transforms.reshape(*shape, *layout.identity.shape),
-        values.reshape(shape),
-        estimated.reshape(shape),
-    )
+    return Solution(transforms, values, estimated)

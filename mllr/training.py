@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmm import AcousticModel, Utterance, get_backend
+from gmm import AcousticModel, Utterance
 from gmm.backends.interface import Alignment, Work
 from gmm.passes import Pass
 from gmm.runtime.arrays import as_array_like
@@ -82,8 +82,7 @@ def sum_for_training(
     count_arcs = "t" in updates and options.guide is None
     if "t" in updates and not count_arcs:
         warn("two-model re-estimation leaves the transitions as they are")
-    options = replace(options, backend=(backend := options.backend or get_backend()))
-    accumulator = Accumulator(model, updates, backend)
+    accumulator = Accumulator(model, updates)
     job = Pass(partial(_contribute, kind), count_arcs=count_arcs, condense=summing(model, updates))
     for _, contribution in run_pass(adapter, utterances, options, prepare, job, True):
         accumulator.add(contribution)

@@ -3,6 +3,9 @@
 import json
 import os
 import signal
+import subprocess
+import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -88,3 +91,22 @@ def test_words_are_aligned_on_the_workers(cli, address, words, monkeypatch):
         cli(f"fom {data} --dict dict"),
     ) == alone
     assert Path("far.mlf").read_text() == Path("alone.mlf").read_text()
+
+
+def test_recordings_are_diarized_on_the_workers(cli, address, talk):
+    os.link("talk.flac", "again.flac")
+    line = "diarize talk.flac again.flac -o"
+    assert cli(f"{line} alone").status == cli(f"{line} spread --scheduler {address}").status == 0
+    for name in "talk.rttm", "again.rttm":
+        assert Path("alone", name).read_text() == Path("spread", name).read_text()
+
+
+def test_a_scheduler_that_dies_gives_one_line(show):
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as cluster:
+        line = "fom -S show.scp -C plp.cfg -H models.mmf -I phones.mlf --scheduler"
+        command = [sys.executable, "-m", "htkadapt", *line.split(), cluster.scheduler_address]
+        run = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        while not cluster.scheduler.tasks and run.poll() is None:
+            time.sleep(0.1)
+    _, said = run.communicate(timeout=120)
+    assert run.returncode == 1 and said.count("\n") == 1 and "has gone away" in said, said

@@ -11,9 +11,7 @@ import torch
 
 import gmm
 import htkio
-import mllr
 from gmm import training
-from gmm.backends.pytorch import backend as tensor_backend
 from htkio import HTKError
 
 ROOT = Path(__file__).parents[1]
@@ -67,32 +65,9 @@ def test_the_kernels_compile(capability, tmp_path, monkeypatch):
         assert compiled.asm["cubin"] and f"sm_{capability}" in compiled.asm["ptx"]
 
 
-def statistics(model, utterances, backend):
-    return np.asarray(mllr.accumulate(model, utterances, backend=backend).statistics.values)
-
-
-def test_batches_shrink_when_memory_runs_out(demo_model, demo_utterances, monkeypatch):
-    some, backend = demo_utterances[:6], gmm.get_backend("torch", "cpu")
-    expected, score, sizes = (
-        statistics(demo_model, some, backend),
-        tensor_backend.component_scores,
-        [],
-    )
-
-    def cramped(densities, features, states):
-        sizes.append(len(states))
-        if len(states) > 1:
-            raise torch.cuda.OutOfMemoryError
-        return score(densities, features, states)
-
-    monkeypatch.setattr(tensor_backend, "component_scores", cramped)
-    np.testing.assert_allclose(statistics(demo_model, some, backend), expected, rtol=1e-3, atol=1)
-    assert sizes[0] == 6 and sizes.count(1) == 6
-
-
 def test_utterances_too_long_for_the_device_join_the_rest(demo_model, demo_utterances):
     some, backend = demo_utterances[:6], gmm.get_backend("torch", "cpu")
-    backend.most_scores = 700_000  # about half of them fit
+    backend.budget.most_scores = 700_000  # about half of them fit
     found, expected = (
         training.accumulate(demo_model, some, backend=each)
         for each in (backend, gmm.get_backend("cpu"))
@@ -100,16 +75,6 @@ def test_utterances_too_long_for_the_device_join_the_rest(demo_model, demo_utter
     assert found.log_likelihood == pytest.approx(expected.log_likelihood, rel=1e-5)
     np.testing.assert_allclose(found.transitions, expected.transitions, atol=0.02)
     np.testing.assert_allclose(found.components, expected.components, atol=0.02)
-
-
-def test_auto_takes_a_gpu_only_for_a_large_job(monkeypatch):
-    for module in "choice", "local":
-        monkeypatch.setattr(f"gmm.backends.{module}.has_driver", lambda: True)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(tensor_backend, "TorchBackend", lambda device, threads: device)
-    assert gmm.get_backend(frames=lambda: 1e9) == gmm.get_backend("torch") == "cuda"
-    for small in gmm.get_backend(frames=lambda: 1e5), gmm.get_backend("cpu", frames=lambda: 1e9):
-        assert type(small).__name__ == "CpuBackend"
 
 
 def test_a_missing_gpu_is_named():

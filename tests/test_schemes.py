@@ -122,8 +122,7 @@ def test_discriminative_lance_williams(method):
     def cost(a, b, clusters):
         return -round(sum(onward(k, a, b) for k in clusters if k not in (a, b)), 9), d[a, b]
 
-    batched = discriminative(np.array([TABLE[::-1, ::-1], TABLE]), method)[1]
-    check(batched, agglomerate(cost, merge), lambda value: -value[0])
+    check(discriminative(TABLE, method), agglomerate(cost, merge), lambda value: -value[0])
 
 
 def test_divisive():

@@ -124,7 +124,7 @@ class Data:
 
     @cached_property
     def networks(self) -> Networks:
-        return Networks(self.embedding, self.models)
+        return Networks(self.embedding, self.models, self.device)
 
     @cached_property
     def config(self) -> Config:

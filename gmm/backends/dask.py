@@ -4,14 +4,18 @@ A task is a run of batches, which a worker handles with its own back end. Result
 order, so they do not depend on which worker did what, or on whether one had to start again.
 """
 
+import asyncio
 import io
+import logging
 import pickle
 from collections import OrderedDict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from gmm.backends.interface import Job, Outcome, Work
+from gmm.backends.interface import Job, Outcome, Work, in_batches
 from gmm.backends.local import local_backend
 from gmm.model import AcousticModel
 from gmm.runtime.arrays import Array, is_tensor, to_numpy
@@ -22,11 +26,13 @@ from htkio import HTKError, ModelSet
 try:
     import cloudpickle
     from distributed import Client, Future, KilledWorker
+    from distributed.comm import CommClosedError
 except ImportError:
     raise HTKError(5020, 'a scheduler needs Dask: in a clone, run pip install ".[dask]"') from None
 
 _MOST_SHARED = 64
 _TASKS_PER_THREAD = 2
+_LOST = CancelledError, CommClosedError
 
 
 def _unpack(data: bytes, *shared: Any) -> Any:
@@ -50,11 +56,7 @@ def _states_of(work: Work) -> int:
 
 def _run_task(choice: tuple[str | None, str], data: bytes, *shared: Any) -> bytes:
     (job, work), backend = _unpack(data, *shared), local_backend(*choice, threads=1)
-    batches = (
-        item._replace(utterances=some)
-        for item in work
-        for some in split_into_batches(item.utterances, backend.batch_states, count_states)
-    )
+    batches = in_batches(work, backend.batch_states)
     outcomes: list[Outcome] = []
 
     def reduced() -> Iterator[Any]:
@@ -63,9 +65,7 @@ def _run_task(choice: tuple[str | None, str], data: bytes, *shared: Any) -> byte
             yield value
 
     results = (
-        [(outcomes, job.condense(reduced(), backend))]
-        if job.condense
-        else list(backend.run(job, batches))
+        [(outcomes, job.condense(reduced()))] if job.condense else list(backend.run(job, batches))
     )
     _ResultWriter(out := io.BytesIO()).dump(results)
     return out.getvalue()
@@ -107,6 +107,28 @@ class _Sender:
         return [out.getvalue(), *shared]
 
 
+def _is_not_about_comms(record: logging.LogRecord) -> bool:
+    failure = record.exc_info and record.exc_info[1]
+    return not isinstance(failure, (OSError, asyncio.CancelledError)) and "reconnect" not in str(
+        record.msg
+    )
+
+
+def _call(data: bytes) -> Any:
+    return pickle.loads(data)()
+
+
+def _in_order(client: Client, futures: Iterable[Future]) -> Iterator[Any]:
+    pending = deque[Future]()
+    for future in futures:
+        pending.append(future)
+        # Workers may come and go, and only so many results should wait for their turn.
+        while len(pending) > _TASKS_PER_THREAD * sum(client.nthreads().values()) + 2:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
 class DaskBackend:
     """What is left to do after a pass runs on this machine's CPU."""
 
@@ -126,21 +148,30 @@ class DaskBackend:
         except (OSError, ValueError) as problem:
             raise HTKError(5020, f"cannot reach the scheduler {self.address}: {problem}") from None
         with client:
+            # Dask would tell of a lost scheduler in tracebacks, and for as long as it retries.
+            logging.getLogger("distributed.client").addFilter(_is_not_about_comms)
             try:
                 yield client
             except KilledWorker:
                 raise HTKError(5020, "workers keep dying on one task; check their memory") from None
+            except Exception as problem:
+                if client.status == "running" and not isinstance(problem, _LOST):
+                    raise
+                raise HTKError(5020, f"the scheduler {self.address} has gone away") from None
 
     def run(self, job: Job, work: Iterable[Work]) -> Iterator[tuple[list[Outcome], Any]]:
         with self._connect() as client:
-            sender, pending = _Sender(client), deque[Future]()
-            for task in split_into_batches(work, self.batch_states, _states_of):
+            sender = _Sender(client)
+
+            def submit(task: list[Work]) -> Future:
                 sender.contexts = {id(item.context) for item in task if item.context is not None}
-                pending.append(
-                    client.submit(_run_task, self.choice, *sender.pack((job, task)), pure=False)
-                )
-                # Workers may come and go, and only so many results should wait for their turn.
-                while len(pending) > _TASKS_PER_THREAD * sum(client.nthreads().values()) + 2:
-                    yield from pickle.loads(pending.popleft().result())
-            while pending:
-                yield from pickle.loads(pending.popleft().result())
+                return client.submit(_run_task, self.choice, *sender.pack((job, task)), pure=False)
+
+            tasks = split_into_batches(work, self.batch_states, _states_of)
+            for results in _in_order(client, map(submit, tasks)):
+                yield from pickle.loads(results)
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        with self._connect() as client:
+            calls = (cloudpickle.dumps(partial(function, item)) for item in items)
+            yield from _in_order(client, (client.submit(_call, own, pure=False) for own in calls))

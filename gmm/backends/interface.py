@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gmm.graphs import Graphs
 from gmm.model import AcousticModel
 from gmm.runtime.arrays import Array, as_array_like, namespace, to_numpy
-from gmm.utterances import Batch, Utterance
+from gmm.utterances import Batch, Utterance, count_states, split_into_batches
 from htkio import Config, HTKError
 from htkio.reprs import brief
 
@@ -121,11 +121,18 @@ class Work(NamedTuple):
     """If given, this finds the states' occupancy, and `model` only shares it among Gaussians."""
 
 
+def in_batches(work: Iterable[Work], states: int) -> Iterator[Work]:
+    """The same work, cut up for a back end that wants batches of about so many states."""
+    for item in work:
+        for some in split_into_batches(item.utterances, states, count_states):
+            yield item._replace(utterances=some)
+
+
 class Job(Protocol):
     """What a pass does with each batch. A back end's `run` decides where and when."""
 
     @property
-    def condense(self) -> "Callable[[Iterable[Any], Backend], Any] | None":
+    def condense(self) -> Callable[[Iterable[Any]], Any] | None:
         """Sums many batches' values, for a back end that must send them far."""
 
     def load(self, work: Work) -> Any:
@@ -138,11 +145,15 @@ class Job(Protocol):
 class Backend(Protocol):
     """Where passes run. `get_backend` gives one."""
 
-    batch_states: int
-    """About how many HMM states a batch should have."""
+    @property
+    def batch_states(self) -> int:
+        """About how many HMM states a batch should have."""
 
     def run(self, job: Job, work: Iterable[Work]) -> Iterator[tuple[list[Outcome], Any]]:
         """Each batch's outcomes and value, in order. Batches may be split or joined."""
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Like `map`, for large pieces of a host's work, each of which can use all its threads."""
 
     def asarray(self, values: Array) -> Array:
         """The values as the sort of array that results come in, on its device."""

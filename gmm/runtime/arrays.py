@@ -49,15 +49,28 @@ def checked_indices(values: Any, count: float, what: str) -> NDArray[np.int32]:
     return np.asarray(found, np.int32, order="C")
 
 
+def rows_at_once(array: Array, bytes_each: float, most: int) -> int:
+    """How many items of work, up to `most`, the array's device has room for."""
+    if not is_tensor(array):
+        return most
+    from gmm.runtime.device_memory import items_that_fit
+
+    return items_that_fit(array.device, bytes_each, most)
+
+
 def sum_by_label(values: Array, labels: Array, count: int, rows: Array | None = None) -> Array:
     """[label, ...]: sums of `values[rows]`, or of all the values, always in the same order."""
     shape = (count, *values.shape[1:])
     if is_tensor(values):
-        terms = values if rows is None else values[as_array_like(values, rows)]
-        # Unlike index_add_, this is repeatable on a GPU.
-        return values.new_zeros(shape).index_put_(
-            (as_array_like(values, labels),), terms, accumulate=True
-        )
+        totals, targets = values.new_zeros(shape), as_array_like(values, labels)
+        if rows is None:  # unlike index_add_, this is repeatable on a GPU
+            return totals.index_put_((targets,), values, accumulate=True)
+        step = rows_at_once(values, 2 * values[:1].nbytes, max(len(rows), 1))
+        for some, own in zip(
+            as_array_like(values, rows).split(step), targets.split(step), strict=True
+        ):
+            totals.index_put_((own,), values[some], accumulate=True)
+        return totals
     sums = np.zeros(shape, values.dtype)
     for label, row in zip(
         labels.tolist(), range(len(values)) if rows is None else rows, strict=True

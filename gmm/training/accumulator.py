@@ -12,7 +12,7 @@ from gmm.backends.interface import Alignment, Backend, Pruning
 from gmm.graphs import kernels
 from gmm.model import AcousticModel
 from gmm.passes import Pass, plan_under, reporting
-from gmm.runtime.arrays import Array, is_tensor, to_numpy
+from gmm.runtime.arrays import Array, as_array_like, is_tensor, to_numpy
 from gmm.runtime.types import Int1, aligned, padded
 from gmm.training.update import require_updates
 from gmm.utterances import Batch, Utterance, by_frame
@@ -46,7 +46,7 @@ def _pool(values: Array, rows: NDArray[np.integer], into: NDArray[np.float64]) -
 class Accumulator:
     """Running sums in float64. Batches must be added from one thread, which fixes their order."""
 
-    def __init__(self, model: AcousticModel, updates: str, backend: Backend) -> None:
+    def __init__(self, model: AcousticModel, updates: str) -> None:
         require_updates(updates)
         self.model, self.sums = model, Accumulators.zeros(model.source, updates)
         self.others = Accumulators.zeros(model.source, updates)
@@ -56,9 +56,8 @@ class Accumulator:
         self.means[:, :size] = model.means
         self.gaussian = np.maximum(model.source.mixtures.gaussian, 0)
         shapes = (len(self.gaussian),), self.means.shape, (count, rows, padded(size))
-        self.running: list[Array] = [
-            backend.asarray(aligned(*shape, dtype=np.float64)) for shape in shapes
-        ]
+        self.running: list[Array] = [aligned(*shape, dtype=np.float64) for shape in shapes]
+        """They move to the device of the first batch."""
 
     def add(self, contribution: Contribution | Accumulators) -> None:
         """A batch, or the totals of another accumulator."""
@@ -77,6 +76,7 @@ class Accumulator:
         if is_tensor(entries[0]):
             from gmm.backends.pytorch.sums import sum_frames
 
+            self.running = [as_array_like(entries[0], own) for own in self.running]
             sum_frames(self.gaussian, columns, self.means, frames, entries, self.running)
         else:
             kernels.sum_frames(self.gaussian, columns, self.means, frames, *entries, *self.running)
@@ -109,13 +109,11 @@ class Accumulator:
         return totals
 
 
-def summing(
-    model: AcousticModel, updates: str
-) -> Callable[[Iterable[Contribution], Backend], Accumulators]:
+def summing(model: AcousticModel, updates: str) -> Callable[[Iterable[Contribution]], Accumulators]:
     """A `Pass.condense` for contributions."""
 
-    def condense(contributions: Iterable[Contribution], backend: Backend) -> Accumulators:
-        accumulator = Accumulator(model, updates, backend)
+    def condense(contributions: Iterable[Contribution]) -> Accumulators:
+        accumulator = Accumulator(model, updates)
         for contribution in contributions:
             accumulator.add(contribution)
         return accumulator.totals()
@@ -135,7 +133,7 @@ def accumulate(
 
     Utterances that cannot be aligned are named and left out."""
     backend = backend or get_backend()
-    accumulator = Accumulator(model, updates, backend)
+    accumulator = Accumulator(model, updates)
     work = plan_under(lambda _: model, utterances, backend)
     job = Pass(
         lambda _, *aligned: Contribution.of(model, *aligned),

@@ -41,6 +41,6 @@ def run(options: Namespace) -> None:
     table = format_table((name, clusters[at]) for name, at in zip(names, labels, strict=True))
     emit(
         options.output,
-        table,
+        [table],
         {options.merges: format_tree(tree)} if tree and options.merges else {},
     )

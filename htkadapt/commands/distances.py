@@ -1,12 +1,15 @@
 """Write the distance between every pair of segments, as the thesis's gendist and gendistcov do."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
 
 from htkadapt.commands.arguments import add_data, add_measure, data_of
 from htkadapt.commands.values import given
 from htkadapt.progress import progress
 from htkio import HTKError
-from htkio.corpus.tables import format_distances
+from htkio.corpus.tables import distance_lines
+from htkio.files import encode
 from htkio.outputs import save_files
 from tracking.papers.htk_files import read_sources
 from tracking.papers.recipes import Recipe
@@ -40,13 +43,14 @@ def sources_and_recipe(options: Namespace, *outputs: str | None) -> tuple[Source
     return sources, recipe._replace(representation=options.representation or sources.usual)
 
 
-def emit(path: str | None, text: str, others: dict[str, str]) -> None:
+def emit(path: str | None, lines: Iterable[str], others: dict[str, str]) -> None:
     """Write to a file or else to standard output, along with any other files."""
-    save_files(others | ({path: text} if path else {}))
+    own = {path: lambda file: file.writelines(map(encode, lines))} if path else {}
+    save_files({**others, **own})
     if not path:
-        print(text, end="")
+        sys.stdout.writelines(lines)
 
 
 def run(options: Namespace) -> None:
     sources, recipe = sources_and_recipe(options)
-    emit(options.output, format_distances(sources.names, recipe.distances(sources)), {})
+    emit(options.output, distance_lines(sources.names, recipe.distances(sources)), {})

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from htkadapt.commands.arguments import add_data, add_output, data_of
 from htkadapt.progress import progress
 from htkio.outputs import in_folder
-from tracking.papers.sweeping import sweep
+from tracking.papers.sweeping import require_sweepable, sweep
 from tracking.reports.sweep_chart import SETTINGS, SWEEP_FILES, save_sweep
 
 
@@ -17,6 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     data = data_of(options)
     data.check_outputs(*in_folder(options.output, SWEEP_FILES))
+    require_sweepable(len(data.segments))
     with progress("aligning", len(data.segments)) as advance:
         evidence = data.observe(advance)
     merit = evidence.merit

@@ -6,22 +6,25 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htkio.errors import HTKError, place, some_of
-from htkio.files import StrPath, read_text, stem
+from htkio.files import StrPath, read_lines, stem
 
 _BAD_TABLE = 5050
+_TELLING_LINES = 300
 
 
 def read_rows(path: StrPath) -> Iterator[tuple[int, list[str]]]:
     """Each line's number and cells, split at tabs, semicolons, commas, or else spaces."""
-    text = read_text(path)
-    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("#")]
+    rest = read_lines(path)
+    start = list(islice(rest, _TELLING_LINES))
+    lines = [line for line in start if line.strip() and not line.startswith("#")]
     delimiter = next((d for d in "\t;," if 2 * sum(d in line for line in lines) > len(lines)), " ")
-    reader = csv.reader(text.split("\n"), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(chain(start, rest), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
@@ -141,24 +144,36 @@ def format_table(rows: Iterable[Iterable[object]]) -> str:
     return out.getvalue()
 
 
-def format_distances(names: Sequence[str], distances: NDArray[np.floating]) -> str:
+def distance_lines(names: Sequence[str], distances: NDArray[np.floating]) -> Iterator[str]:
     """A row for each reference and a column for each test, headed by their names."""
-    rows = ([name, *row] for name, row in zip(names, distances.tolist(), strict=True))
-    return format_table([["segment", *names], *rows])
+    yield format_table([["segment", *names]])
+    for name, row in zip(names, distances, strict=True):
+        yield (
+            format_table([[name]]).removesuffix("\n")
+            + "\t%r" * len(row) % tuple(row.tolist())
+            + "\n"
+        )
 
 
 def read_distances(path: StrPath) -> tuple[list[str], NDArray[np.floating]]:
-    (_, (_, *names)), *rows = list(read_rows(path)) or [(0, [""])]
-    if not names or names != [cells[0] for _, cells in rows]:
-        raise HTKError(
-            _BAD_TABLE, f"{path} must have the same segments as its rows and its columns"
-        )
+    rows = read_rows(path)
+    _, (_, *names) = next(rows, (0, [""]))
+    mismatch = HTKError(
+        _BAD_TABLE, f"{path} must have the same segments as its rows and its columns"
+    )
+    if not names:
+        raise mismatch
     distances = np.empty((len(names),) * 2)
-    for row, (line, (_, *cells)) in zip(distances, rows, strict=True):
+    for name, row in zip(names, distances, strict=True):
+        line, (own, *cells) = next(rows, (0, [None]))
+        if own != name:
+            raise mismatch
         try:
             row[:] = np.asarray_chkfinite(cells, np.float64).reshape(len(names))
         except ValueError:
             raise HTKError(
                 _BAD_TABLE, f"{place(path, line)}: expected {len(names)} numbers"
             ) from None
+    if next(rows, None):
+        raise mismatch
     return [name.removeprefix("'") for name in names], distances

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from htkio import HTKError
 
+MOST_FOR_PAIRS, MOST_FOR_SLOW_METHODS, MOST_FOR_SWEEP = 20_000, 5_000, 2_000
+"""Segments."""
+
 
 class Limits(NamedTuple):
     """What a clustering must be like. Enough speech in each cluster comes before their number."""
@@ -46,3 +49,13 @@ class Limits(NamedTuple):
 
 def nearest_count(count: int, counts: range) -> int:
     return min(max(count, counts[0]), counts[-1])
+
+
+def require_at_most(segments: int, most: int, what: str) -> None:
+    """For a method whose cost grows faster than the data, before it starts."""
+    if segments > most:
+        raise HTKError(
+            5020,
+            f"{what} takes at most {most:,} segments, not {segments:,}, as it compares all pairs; "
+            "`track` with its own method has no limit",
+        )

@@ -7,27 +7,53 @@ from scipy.spatial.distance import pdist, squareform
 
 from tracking.clustering.trees import Tree
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating]
 
 _SCIPY = {"nearest": "single", "furthest": "complete", "mutual": "single", "average": "average"}
 
 
 def symmetric(distances: Floats) -> Floats:
     """Of an asymmetric distance, d(earlier segment, later segment) is used."""
-    upper = np.triu(distances, 1)
-    return upper + upper.mT
+    table = np.where(np.tri(len(distances), dtype=bool), distances.T, distances)
+    np.fill_diagonal(table, 0)
+    return table
+
+
+class Neighbours:
+    """A symmetric table of distances, and each row's least, kept up to date as clusters merge."""
+
+    def __init__(self, table: Floats) -> None:
+        np.fill_diagonal(table, np.inf)
+        self.table, self.least = table, table.min(axis=1)
+
+    def closest(self) -> tuple[int, int]:
+        first = int(self.least.argmin())
+        return first, int(self.table[first].argmin())
+
+    def least_besides(self, a: int, b: int) -> float:
+        return float(np.delete(self.least, [a, b]).min(initial=np.inf))
+
+    def join(self, a: int, b: int, distances: Floats) -> None:
+        """The joined cluster, at these distances from the others, takes a's place."""
+        table, least = self.table, self.least
+        distances[[a, b]] = np.inf
+        stale = (np.minimum(table[a], table[b]) == least) & (distances > least)
+        table[a] = table[:, a] = distances
+        table[b] = table[:, b] = np.inf
+        np.minimum(least, distances, out=least)
+        for row in {a, b, *np.flatnonzero(stale).tolist()}:
+            least[row] = table[row].min()
 
 
 def _runners_up(condensed: Floats, merges: Floats, method: str) -> Floats:
     """SciPy keeps only the best pair at each step, so its merges are replayed to find the next."""
     table = squareform(condensed**2 if method == "ward" else condensed)
-    np.fill_diagonal(table, np.inf)
+    pairs = Neighbours(table)
     rows, sizes, found = list(range(len(table))), np.ones(len(table)), []
     for first, second in merges[:, :2].astype(int):
         a, b = rows[first], rows[second]
         between, m, n = table[a, b], sizes[a], sizes[b]
-        table[a, b] = table[b, a] = np.inf
-        found.append(table.min())
+        found.append(pairs.least_besides(a, b))
         if method in ("single", "complete"):
             joined = (np.minimum if method == "single" else np.maximum)(table[a], table[b])
         elif method == "average":
@@ -36,8 +62,7 @@ def _runners_up(condensed: Floats, merges: Floats, method: str) -> Floats:
             joined = ((m + sizes) * table[a] + (n + sizes) * table[b] - sizes * between) / (
                 m + n + sizes
             )
-        table[a] = table[:, a] = joined
-        table[b] = table[:, b] = table[a, a] = np.inf
+        pairs.join(a, b, joined)
         sizes[a] += n
         rows.append(a)
     return np.sqrt(found) if method == "ward" else np.array(found)
@@ -54,12 +79,16 @@ def _by_scipy(condensed: Floats, method: str, confidence: bool) -> Tree:
 
 def neighbours(distances: Floats, scheme: str, confidence: bool = False) -> Tree:
     """Nearest, furthest or mutual nearest neighbour, or group average."""
-    table = symmetric(distances)
     if scheme == "mutual":
-        np.fill_diagonal(table, np.inf)
-        ranks = np.array([np.searchsorted(np.sort(row), row) + 1.0 for row in table])
-        table = ranks + ranks.T
-    return _by_scipy(squareform(table, checks=False), _SCIPY[scheme], confidence)
+        distances = symmetric(distances)
+        np.fill_diagonal(distances, np.inf)
+        for row in distances:
+            row[:] = np.searchsorted(np.sort(row), row) + 1
+        upper = squareform(distances, checks=False)
+        upper += np.concatenate([distances[at + 1 :, at] for at in range(len(distances))])
+    else:
+        upper = squareform(distances, checks=False)
+    return _by_scipy(upper, _SCIPY[scheme], confidence)
 
 
 def ward(values: Floats, confidence: bool = False) -> Tree:

@@ -2,19 +2,42 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gmm import get_backend
 from gmm.runtime.arrays import starts_of
+from htkio import HTKError
 from tracking.diarization.recordings import Recordings, Span
 from tracking.diarization.speech import runs_of
 from tracking.diarization.windows import STEP, Hearing, find_links, hear, vote
 from tracking.evidence.merit import Labels
 from tracking.neural.networks import Networks
+from tracking.neural.running import Samples
 from tracking.speakers.joining import Link
 
 _SHORTEST_PAUSE, _SHORTEST_TURN = 0.5, 0.15  # seconds
+
+
+class _Listener:
+    """Hears one recording, in this process or on a worker."""
+
+    def __init__(
+        self, networks: Networks, on_progress: Callable[[int], None] = lambda steps: None
+    ) -> None:
+        self.networks, self.on_progress = networks, on_progress
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Listener, (self.networks,)  # only this process shows progress
+
+    def __call__(self, job: tuple[Callable[[float, float], Samples], float]) -> Hearing:
+        if not (segmenter := self.networks.segmenter):
+            raise HTKError(
+                5010, "a worker has no segmentation network; give --models a shared folder"
+            )
+        return hear(*job, segmenter, self.networks.embedder, self.on_progress)
 
 
 class LocalVoices:
@@ -35,17 +58,14 @@ class LocalVoices:
         """None unless all the recordings have audio, and the segmenter can be had."""
         if not all(own.audio for own in recordings.each) or not networks.segmenter:
             return None
-        hearings = [
-            hear(
-                own.audio,
-                len(own.features) * (own.period or recordings.period),
-                networks.segmenter,
-                networks.embedder,
-                on_progress,
-            )
+        jobs = [
+            (own.audio, len(own.features) * (own.period or recordings.period))
             for own in recordings.each
-            if own.audio
         ]
+        backend, hearings = recordings.backend or get_backend(), []
+        for hearing in backend.map(_Listener(networks, on_progress), jobs):
+            hearings.append(hearing)
+            on_progress(1)
         return cls(recordings, hearings, networks.embedder.name if networks.embedder else "")
 
     def sources(self) -> list[int]:

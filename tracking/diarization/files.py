@@ -1,5 +1,6 @@
 """Recordings read from files, and the files that `diarize` leaves in its folder."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -59,7 +60,8 @@ def read_recordings(data: Data, samples: Sequence[str] = ()) -> Recordings:
     for path, extent, own in zip(paths, extents, loaded, strict=True):
         source = Source(path, extent, loader.reader.channel if extent.channels > 1 else None)
         features = expected.check(own, path).values
-        audio = partial(_audio, loader.reader, source) if extent.is_audio else None
+        anywhere = source._replace(path=os.path.abspath(path))  # a worker has another folder
+        audio = partial(_audio, loader.reader, anywhere) if extent.is_audio else None
         period = loader.seconds_per_frame(extent)
         recordings.append(Recording(features, stem(path), period, source, audio))
     kind = models.plain_kind if models and models.options.kind else loaded[0].kind

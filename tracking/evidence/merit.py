@@ -6,9 +6,17 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gmm.runtime.arrays import as_array_like, checked_indices, namespace, sum_by_label, to_numpy
+from gmm.runtime.arrays import (
+    as_array_like,
+    checked_indices,
+    namespace,
+    rows_at_once,
+    sum_by_label,
+    to_numpy,
+)
 from mllr import CONVERGED, Estimate, SegmentStatistics, Statistics, Sweeps
 from mllr.estimation import warn_of_identities
+from mllr.solving import BYTES_PER_STATISTIC
 
 Labels = NDArray[np.intp]
 """[segment]: clusters numbered from 0, with none empty"""
@@ -48,17 +56,13 @@ class Merit:
     def __len__(self) -> int:
         return len(self.segments)
 
-    @property
+    @cached_property
     def batch(self) -> int:
         """How many clusters' statistics to hold at once."""
         statistics = self.segments.statistics
-        on_gpu = str(statistics.values.device) != "cpu"
-        return max(
-            _NUMBERS_PER_SOLVE
-            * (8 if on_gpu else 1)
-            // (statistics.shape[1] * statistics.layout.size),
-            1,
-        )
+        size = statistics.shape[1] * statistics.layout.size
+        most = _NUMBERS_PER_SOLVE * (1 if str(statistics.values.device) == "cpu" else 16) // size
+        return rows_at_once(statistics.values, BYTES_PER_STATISTIC * size, max(most, 1))
 
     def estimate(self, statistics: Statistics) -> Estimate:
         return self.segments.estimate(statistics, 0, self.sweeps)

@@ -160,9 +160,9 @@ def kaldi_filterbank(samples: Samples, count: int, is_hamming: bool) -> Floats:
     return np.log(np.maximum(energies, np.finfo(np.float32).eps))
 
 
-def onnx_embedder(path: str) -> Embedder:
+def onnx_embedder(path: str, device: str | None = None) -> Embedder:
     """Of a network from [batch, frame, channel] filter banks, less their mean, to [batch, dimension]."""
-    network = Network(path)
+    network = Network(path, device)
     if len(shape := network.input.shape) != 3 or shape[1] == 1:
         raise HTKError(5010, f"{path} takes {shape}, not filter banks as [batch, frame, channel]")
     count = shape[2] if isinstance(shape[2], int) else 80

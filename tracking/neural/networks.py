@@ -3,7 +3,8 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,15 @@ class Networks:
     """`resemblyzer` (the default), `none`, or an ONNX network's path or hub name"""
     folder: str | None = None
     """Holds them, so that nothing is downloaded; or `none`. By default, HTKADAPT_MODELS."""
+    device: str | None = None
+    """A CUDA device runs them, if ONNX Runtime has been built for that."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process finds the same networks for itself, and loads them once."""
+        folder = self._folder and os.path.abspath(self._folder)
+        is_file = self.embedding and os.path.isfile(self.embedding)
+        embedding = os.path.abspath(str(self.embedding)) if is_file else self.embedding
+        return _shared, ((embedding or RESEMBLYZER) if self.embedder else NONE, folder, self.device)
 
     @property
     def _folder(self) -> str | None:
@@ -44,7 +54,7 @@ class Networks:
         if self._folder == NONE:
             return None
         try:
-            return Network(sources.segmentation_file(self._folder))
+            return Network(sources.segmentation_file(self._folder), self.device)
         except sources.UnavailableError as problem:
             warn(f"{problem}; going on from features alone, which is less accurate")
             return None
@@ -55,7 +65,7 @@ class Networks:
             return None
         folder = None if self._folder == NONE else self._folder
         if self.embedding and self.embedding != RESEMBLYZER:
-            return onnx_embedder(sources.embedding_file(self.embedding, folder))
+            return onnx_embedder(sources.embedding_file(self.embedding, folder), self.device)
         try:
             return resemblyzer(sources.encoder_weights(folder))
         except sources.UnavailableError as problem:
@@ -82,3 +92,8 @@ class Networks:
         return {
             embedder.name: np.concatenate(list(ordered_map(embed_some, firsts, thread_count())))
         }
+
+
+@lru_cache(maxsize=1)
+def _shared(embedding: str, folder: str | None, device: str | None) -> Networks:
+    return Networks(embedding, folder, device)

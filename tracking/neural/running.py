@@ -10,6 +10,7 @@ from htkio import HTKError, ScriptEntry
 from htkio.frontend.audio import Reader
 from htkio.frontend.sounds import SECOND
 
+_CUDA = "CUDAExecutionProvider"
 RATE = 16000
 Samples = NDArray[np.float32]
 """[sample] at RATE, from -1 to 1"""
@@ -28,7 +29,7 @@ def read_samples(reader: Reader, entry: ScriptEntry) -> Samples:
 class Network:
     """One with a single input. Each call takes one thread, and several may run at once."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, device: str | None = None) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # by default it reports to its makers
         import onnxruntime
 
@@ -37,8 +38,12 @@ class Network:
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
         self.path = path
+        providers: list[Any] = ["CPUExecutionProvider"]
+        kind, _, number = (device or os.environ.get("HTKADAPT_DEVICE", "")).partition(":")
+        if kind == "cuda" and _CUDA in onnxruntime.get_available_providers():
+            providers.insert(0, (_CUDA, {"device_id": number or 0, "use_tf32": 0}))
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(path, options, providers)
         except Exception as problem:  # its errors have no class in common
             raise HTKError(5010, f"cannot load the ONNX network {path}: {problem}") from None
         self.input: Any = self._session.get_inputs()[0]

@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist
 from gmm.runtime.parallel import ordered_map, thread_count
 from htkio import HTKError
 from htkio.errors import some_of
+from tracking.clustering.limits import MOST_FOR_PAIRS, require_at_most
 from tracking.papers.names import OTHER_DISTANCES, SYMMETRISATIONS, THESIS_DISTANCES
 from tracking.papers.representations import Floats, Points
 
@@ -22,6 +23,7 @@ ELEMENTWISE = "d19", "d20", "d21", "d22", "d23"
 """The distances that need no inverse, and so no square matrix."""
 
 _NUMBERS_PER_TASK = 1 << 18
+_PAIRS_AT_ONCE = 1 << 19
 _WORST_CONDITION = 1e12
 
 
@@ -80,11 +82,16 @@ class Pairs:
     """Every reference with every test. Distances share their work; each is [reference, test]."""
 
     def __init__(
-        self, references: Points, tests: Points | None = None, bic_weight: float = 1.0
+        self, references: Points, tests: Points | _Side | None = None, bic_weight: float = 1.0
     ) -> None:
         self.x = _Side(references)
-        self.y = self.x if tests is None else _Side(tests)
+        self.y = _Side(tests) if isinstance(tests, Points) else tests or self.x
         self.size, self.bic_weight = references.matrices.shape[1], bic_weight
+
+    def _swapped(self) -> "Pairs":
+        pairs = Pairs(self.y.points, self.x, self.bic_weight)
+        pairs.x = self.y
+        return pairs
 
     def _each(
         self,
@@ -205,7 +212,7 @@ class Pairs:
         forward = _FORMULAE[canonical(name)](self)
         if symmetrise == "none":
             return forward
-        swapped = self if self.x is self.y else Pairs(self.y.points, self.x.points, self.bic_weight)
+        swapped = self if self.x is self.y else self._swapped()
         backward = (forward if swapped is self else swapped.distances(name)).T
         power = {"n": 0, "a": 1, "b": 0.5}[symmetrise[-1]]
         m, n = self.x.points.frames[:, None] ** power, self.y.points.frames**power
@@ -213,6 +220,22 @@ class Pairs:
         if symmetrise.startswith("log"):
             return np.maximum(forward, 0) ** share * np.maximum(backward, 0) ** (1 - share)
         return share * forward + (1 - share) * backward
+
+
+def measure(
+    references: Points, tests: Points | None, name: str, symmetrise: str, bic_weight: float
+) -> Floats:
+    """[reference, test] distances. A large table is found in bands, and takes little more than itself."""
+    others = _Side(references if tests is None else tests)
+    shape = len(references), len(others.points)
+    require_at_most(min(shape), MOST_FOR_PAIRS, "a table of distances")
+    if shape[0] * shape[1] <= _PAIRS_AT_ONCE:
+        return Pairs(references, tests, bic_weight).distances(name, symmetrise)
+    table, step = np.empty(shape), max(_PAIRS_AT_ONCE // shape[1], 1)
+    for at in range(0, len(table), step):
+        band = references[np.arange(at, min(at + step, len(table)))]
+        table[at : at + step] = Pairs(band, others, bic_weight).distances(name, symmetrise)
+    return table
 
 
 _FORMULAE: dict[str, Callable[[Pairs], Floats]] = {

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from htkio import HTKError
-from tracking.clustering.linkage import neighbours, symmetric
+from tracking.clustering.linkage import Neighbours, neighbours, symmetric
 from tracking.clustering.trees import Merge, Tree, move_to_cheapest
 from tracking.evidence.merit import Labels, membership
 from tracking.papers.representations import Floats, Points
-from tracking.papers.schemes import two_smallest
 
 Measure = Callable[[Points, Points | None], Floats]
 """[reference, test] distances, or those among one set of points."""
@@ -38,25 +37,26 @@ def pool(points: Points, members: Floats, scheme: str = "centroid") -> Points:
 def merge_statistics(points: Points, measure: Measure, scheme: str) -> Tree:
     """Concatenation, centroid or median clustering."""
     table, alive = symmetric(measure(points, None)), np.ones(len(points), bool)
-    np.fill_diagonal(table, np.inf)
+    pairs = Neighbours(table)
     points = points[np.arange(len(points))]
 
     def merges() -> Iterator[Merge]:
         for _ in range(len(points) - 1):
-            a, b, value, runner_up = two_smallest(table)
-            yield Merge(a, b, value, runner_up)
+            a, b = pairs.closest()
+            yield Merge(a, b, float(table[a, b]), pairs.least_besides(a, b))
             joined = pool(points[[a, b]], np.ones((1, 2)), scheme)
             points.matrices[a], points.vectors[a], points.frames[a] = (
                 joined.matrices[0],
                 joined.vectors[0],
                 joined.frames[0],
             )
-            alive[b], table[b], table[:, b] = False, np.inf, np.inf
+            alive[b], row = False, np.full(len(points), np.inf)
             others = np.flatnonzero(alive)
             if len(earlier := others[others < a]):
-                table[a, earlier] = table[earlier, a] = measure(points[earlier], joined)[:, 0]
+                row[earlier] = measure(points[earlier], joined)[:, 0]
             if len(later := others[others > a]):
-                table[a, later] = table[later, a] = measure(joined, points[later])[0]
+                row[later] = measure(joined, points[later])[0]
+            pairs.join(a, b, row)
 
     return Tree.of(merges())
 

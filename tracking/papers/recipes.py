@@ -8,16 +8,22 @@ from numpy.typing import NDArray
 
 from htkio import HTKError
 from htkio.corpus.segments import consecutive
-from tracking.clustering.limits import Limits, nearest_count
+from tracking.clustering.limits import (
+    MOST_FOR_PAIRS,
+    MOST_FOR_SLOW_METHODS,
+    Limits,
+    nearest_count,
+    require_at_most,
+)
 from tracking.clustering.linkage import symmetric, ward
 from tracking.clustering.trees import Tree, enforce_occupancy
 from tracking.evidence.merit import Labels, number_clusters
 from tracking.papers.dispersion import ADDITIVE_WEIGHT, choose_by_dispersion
-from tracking.papers.distances import Pairs
+from tracking.papers.distances import measure
 from tracking.papers.names import MATRIX_SCHEMES, MERGING_SCHEMES, METHODS, OTHER_DISTANCES
 from tracking.papers.pooling import k_means, merge_statistics
 from tracking.papers.representations import Floats, Points, Sources
-from tracking.papers.schemes import tree_from_distances
+from tracking.papers.schemes import LANCE_WILLIAMS, tree_from_distances
 
 # Frames are far from independent, so BIC's own weight of 1 leaves nearly every segment alone.
 _STOPPING_BIC_WEIGHT = 5.0
@@ -66,8 +72,8 @@ class Recipe(NamedTuple):
 
     def measure(self, references: Points, tests: Points | None = None) -> Floats:
         usual = _STOPPING_BIC_WEIGHT if self.method == "bic" else 1.0
-        pairs = Pairs(references, tests, usual if self.weight is None else self.weight)
-        return pairs.distances(self.distance_name, self.symmetrise)
+        weight = usual if self.weight is None else self.weight
+        return measure(references, tests, self.distance_name, self.symmetrise, weight)
 
     def distances(self, sources: Sources) -> Floats:
         """[reference, test] between all the segments."""
@@ -99,6 +105,9 @@ class Recipe(NamedTuple):
             raise HTKError(
                 5020, f"there is no method {self.method}; choose from {', '.join(METHODS)}"
             )
+        is_slow = self.method in (*LANCE_WILLIAMS, *MERGING_SCHEMES, "divisive", "bic")
+        most = MOST_FOR_SLOW_METHODS if is_slow else MOST_FOR_PAIRS
+        require_at_most(len(sources.segments), most, f"the method {self.method}")
         points = sources.points(self.representation, self.coefficients)
         counts, tree = limits.counts(len(points)), None
         if (

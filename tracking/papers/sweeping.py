@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
+from gmm.runtime.parallel import ordered_map, thread_count
 from htkio.reprs import brief
-from tracking.clustering.linkage import neighbours
+from tracking.clustering.limits import MOST_FOR_SWEEP, require_at_most
 from tracking.evidence.merit import Labels
 from tracking.evidence.records import Evidence
 from tracking.papers.distances import Pairs
 from tracking.papers.recipes import Recipe
-from tracking.papers.representations import Sources
-from tracking.papers.schemes import LANCE_WILLIAMS, discriminative
+from tracking.papers.representations import Floats, Sources
+from tracking.papers.schemes import LANCE_WILLIAMS, tree_from_distances
 
 SCHEMES = (*LANCE_WILLIAMS, "nearest", "furthest")
 _COUNTS = 2, 3, 4
 _MATRIX_DISTANCES = "d19", "d20", "d21", "d1"
-_NUMBERS_PER_BATCH = 1 << 18
 
 
 @brief
@@ -42,37 +40,43 @@ def _grid() -> Iterator[tuple[str, str, str, tuple[int, ...]]]:
         yield from (("covariance", distance, way, (2,)) for way in ("lina", "linb", "loga", "logb"))
 
 
-def sweep(
-    evidence: Evidence, on_progress: Callable[[int], None] = lambda trees: None
-) -> list[Result]:
-    """Every clustering of the grid, with its recipe and figure of merit."""
-    sources, settings, tables = Sources.of(evidence), [], []
+def _tables(evidence: Evidence) -> Iterator[tuple[Recipe, tuple[int, ...], Floats]]:
+    """Each column's recipe, with no method as yet, and its counts and distances."""
+    sources = Sources.of(evidence)
     for coefficients in ("s", "sd", "sda")[: len(evidence.order_sizes)]:
         pairs: dict[str, Pairs] = {}
         for representation, distance, symmetrise, counts in _grid():
             if representation not in pairs:
                 pairs[representation] = Pairs(sources.points(representation, coefficients))
-            tables.append(pairs[representation].distances(distance, symmetrise))
-            settings.append(
-                (Recipe("", representation, distance, coefficients, symmetrise), counts)
-            )
+            table = pairs[representation].distances(distance, symmetrise)
+            yield Recipe("", representation, distance, coefficients, symmetrise), counts, table
 
-    cuts, step = [], _NUMBERS_PER_BATCH // len(evidence) ** 2 + 1
-    for scheme in SCHEMES:
-        for start in range(0, len(tables), step):
-            some = np.array(tables[start : start + step])
-            trees = (
-                discriminative(some, scheme)
-                if scheme in LANCE_WILLIAMS
-                else [neighbours(table, scheme) for table in some]
-            )
-            for (recipe, counts), tree in zip(settings[start : start + step], trees, strict=True):
-                cuts += [
-                    (recipe._replace(method=scheme), n, tree.cut(n))
-                    for n in counts
-                    if n <= len(evidence)
-                ]
-            on_progress(len(trees))
+
+def _cuts(column: tuple[Recipe, tuple[int, ...], Floats]) -> list[tuple[Recipe, int, Labels]]:
+    recipe, counts, table = column
+    trees = {scheme: tree_from_distances(table, scheme) for scheme in SCHEMES}
+    return [
+        (recipe._replace(method=scheme), count, tree.cut(count))
+        for scheme, tree in trees.items()
+        for count in counts
+        if count <= len(table)
+    ]
+
+
+def require_sweepable(segments: int) -> None:
+    require_at_most(segments, MOST_FOR_SWEEP, "a sweep")
+
+
+def sweep(
+    evidence: Evidence, on_progress: Callable[[int], None] = lambda trees: None
+) -> list[Result]:
+    """Every clustering of the grid, with its recipe and figure of merit."""
+    require_sweepable(len(evidence))
+    cuts = []
+    for some in ordered_map(_cuts, _tables(evidence), thread_count(), ahead=1):
+        cuts += some
+        on_progress(len(SCHEMES))
+    cuts.sort(key=lambda cut: SCHEMES.index(cut[0].method))
     foms = evidence.merit.of_clusterings([labels for _, _, labels in cuts])
     return [
         Result(recipe, count, fom, labels)

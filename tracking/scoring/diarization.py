@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
+from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from htkio import HTKError, Segment
 from htkio.errors import some_of, warn
 from tracking.evidence.merit import number_clusters
+
+_TICKS = 1e6  # a second; whole numbers keep the matching exact
 
 
 class Score(NamedTuple):
@@ -52,13 +55,37 @@ class Score(NamedTuple):
         return self.covered / self.spoken if self.spoken else 1.0
 
 
-def _activity(turns: Sequence[Segment], edges: NDArray[np.float64]) -> NDArray[np.float64]:
-    """[interval, speaker]: how many of the speaker's turns cover it."""
+def _places(turns: Sequence[Segment], edges: NDArray[np.float64]) -> NDArray[np.intp]:
+    """[start or end, turn]"""
+    return np.searchsorted(edges, [[turn.start for turn in turns], [turn.end for turn in turns]])
+
+
+def _is_covered(turns: Sequence[Segment], edges: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """[interval]"""
+    starts, ends = (np.bincount(own, minlength=len(edges)) for own in _places(turns, edges))
+    return (starts - ends).cumsum()[:-1] > 0
+
+
+def _activity(turns: Sequence[Segment], edges: NDArray[np.float64]) -> csr_array:
+    """Sparse [speaker, interval]: how many of the speaker's turns cover it."""
     speakers = number_clusters([turn.speaker for turn in turns])
-    changes = np.zeros((len(edges), speakers.max(initial=0) + 1))
-    np.add.at(changes, (np.searchsorted(edges, [turn.start for turn in turns]), speakers), 1)
-    np.add.at(changes, (np.searchsorted(edges, [turn.end for turn in turns]), speakers), -1)
-    return changes.cumsum(axis=0)[:-1]
+    starts, ends = _places(turns, edges)
+    lengths = np.maximum(ends - starts, 0)
+    intervals = np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+    cells = np.repeat(speakers, lengths), intervals
+    shape = speakers.max(initial=0) + 1, len(edges) - 1
+    return csr_array((np.ones(len(intervals)), cells), shape)
+
+
+def _best_mapping(together: csr_array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The speakers and clusters to pair. Each speaker may instead take a stand-in, worth nothing."""
+    speakers, clusters = together.shape
+    worths = csr_array(together)
+    worths.data = np.rint(worths.data * _TICKS) + 1
+    rows, columns = min_weight_full_bipartite_matching(
+        hstack([worths, eye_array(speakers)], format="csr"), maximize=True
+    )
+    return rows[columns < clusters], columns[columns < clusters]
 
 
 def score(
@@ -91,23 +118,22 @@ def score(
         ]
     )
     truth, guess = _activity(reference, edges), _activity(hypothesis, edges)
-    true_count, guess_count = truth.sum(axis=1), guess.sum(axis=1)
-    seconds = np.diff(edges) * ~_activity(collars, edges).any(axis=1)
+    true_count, guess_count = truth.sum(axis=0), guess.sum(axis=0)
+    seconds = np.diff(edges) * ~_is_covered(collars, edges)
     if regions is not None:
-        seconds *= _activity(regions, edges).any(axis=1)
+        seconds *= _is_covered(regions, edges)
     if skip_overlap:
         seconds *= true_count < 2
-    together = truth.T * seconds @ guess
-    speakers, clusters = linear_sum_assignment(together, maximize=True)
-    right = np.minimum(truth[:, speakers], guess[:, clusters]).sum(axis=1)
+    speakers, clusters = _best_mapping(csr_array(truth * seconds) @ guess.T)
+    right = truth[speakers].minimum(guess[clusters]).sum(axis=0)
     both = np.minimum(true_count, guess_count)
     errors = seconds @ np.column_stack(
         [true_count, true_count - both, guess_count - both, both - right]
     )
     speaking, active, whole = truth > 0, guess > 0, np.diff(edges)
-    overlaps = speaking.T * whole @ active
+    overlaps = csr_array(speaking * whole) @ active.T
     pure, covered = overlaps.max(axis=0).sum(), overlaps.max(axis=1).sum()
-    purities = pure, (whole @ active).sum(), covered, (whole @ speaking).sum()
+    purities = pure, (active @ whole).sum(), covered, (speaking @ whole).sum()
     return Score(*map(float, (*errors, *purities)))
 
 

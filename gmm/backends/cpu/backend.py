@@ -13,6 +13,7 @@ from gmm.utterances import Batch
 
 class CpuBackend:
     batch_states = 4000
+    map = staticmethod(map)
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or thread_count()

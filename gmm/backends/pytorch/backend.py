@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,18 +13,18 @@ from torch import Tensor
 from gmm.backends.cpu.aligning import BatchAligner
 from gmm.backends.interface import Alignment, Job, Outcome, Posteriors, Pruning, Target, Work
 from gmm.backends.pytorch import recursion
+from gmm.backends.pytorch.budget import Budget, Trellises, held_bytes
 from gmm.backends.pytorch.devices import full_precision, resolve, uses_triton
 from gmm.backends.pytorch.fit import may_not_fit
 from gmm.backends.pytorch.scoring import component_scores
 from gmm.model import IMPOSSIBLE, AcousticModel
+from gmm.passes import Loaded
 from gmm.runtime.arrays import Array, to_numpy
 from gmm.runtime.parallel import ordered_map, thread_count
 from gmm.utterances import Batch
-from htkio import HTKError
 
 _MOST_NODES = 4096
-_BYTES_PER_SCORE, _BYTES_PER_STATE = 40, 130_000  # with every temporary that they lead to
-_FEWEST_SCORES = 1 << 10
+_BYTES_PER_STATE = 32_000  # a first guess, made before any features are read
 
 
 class _Found(NamedTuple):
@@ -37,12 +38,12 @@ class _Found(NamedTuple):
 
 
 class TorchBackend:
+    map = staticmethod(map)
+
     def __init__(self, device: str = "cpu", threads: int | None = None) -> None:
         self.device, self.threads = resolve(device), threads or min(thread_count(), 4)
-        free = torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else 0
-        self.batch_states = max(free // _BYTES_PER_STATE, 20_000)
-        self.most_scores = min(free // _BYTES_PER_SCORE, 1 << 30) or 1 << 26
-        """The most [utterance, frame, node, component] scores to hold at once."""
+        self.budget = Budget(self.device)
+        self.batch_states = max(self.budget.batch_bytes // _BYTES_PER_STATE, 4000)
 
     def asarray(self, values: Array) -> Tensor:
         return torch.as_tensor(values, device=self.device)
@@ -54,28 +55,36 @@ class TorchBackend:
         ):
             yield from self._finish(job, item, loaded)
 
-    def _finish(self, job: Job, work: Work, loaded: Any) -> list[tuple[list[Outcome], Any]]:
-        try:
-            with full_precision():
-                return [job.finish(self, loaded)]
-        except torch.cuda.OutOfMemoryError:
-            if self.most_scores <= _FEWEST_SCORES:
-                raise HTKError(5105, f"the device {self.device} is out of memory") from None
-        # Outside the handler, whose traceback would keep the failed attempt's tensors.
-        self.most_scores, self.batch_states = self.most_scores // 2, self.batch_states // 2 + 1
-        middle = len(work.utterances) // 2
-        halves = filter(None, (work.utterances[:middle], work.utterances[middle:]))
-        parts = (work._replace(utterances=half) for half in halves)
-        return [result for part in parts for result in self._finish(job, part, job.load(part))]
+    def _finish(self, job: Job, work: Work, loaded: Any) -> Iterator[tuple[list[Outcome], Any]]:
+        """A batch is held against the budget as it now stands, which is later than its planning."""
+        if not isinstance(loaded, Loaded):  # the host has done all the work
+            yield job.finish(self, loaded)
+            return
+        count, held = len(work.utterances), held_bytes(loaded.batch, work.model)
+        while count == 1 or held <= self.budget.batch_bytes:
+            if result := self._attempt(job, loaded):
+                self.budget.note_success()
+                yield result
+                return
+            scores = Trellises.of(loaded.batch, list(filter(None, [work.model, work.guide]))).scores
+            self.budget.note_failure(held, int(scores[0]) if count == 1 else None)
+        parts = min(held // max(self.budget.batch_bytes, 1) + 1, count)
+        for n in range(parts):
+            some = work.utterances[n * count // parts : (n + 1) * count // parts]
+            yield from self._finish(job, part := work._replace(utterances=some), job.load(part))
 
-    def _groups(
-        self, utterances: NDArray[np.intp], frames: NDArray[np.int64], sizes: NDArray[np.int64]
-    ) -> Iterator[NDArray[np.intp]]:
-        """Each of the utterances fits the budget alone."""
-        rest = utterances[np.argsort(frames[utterances], kind="stable")]
+    def _attempt(self, job: Job, loaded: Loaded) -> tuple[list[Outcome], Any] | None:
+        """None if memory ran out. The failed attempt's tensors go with the exception."""
+        with suppress(torch.cuda.OutOfMemoryError), full_precision():
+            return job.finish(self, loaded)
+        return None
+
+    def _groups(self, utterances: NDArray[np.intp], sizes: Trellises) -> Iterator[NDArray[np.intp]]:
+        rest = utterances[np.argsort(sizes.rows[utterances], kind="stable")]
         while len(rest):
-            padded = np.arange(1, len(rest) + 1) * np.maximum.accumulate(sizes[rest]) * frames[rest]
-            group, rest = np.split(rest, [np.count_nonzero(padded <= self.most_scores)])
+            widths = np.arange(1, len(rest) + 1) * np.maximum.accumulate(sizes.components[rest])
+            fitting = np.count_nonzero(widths * sizes.rows[rest] <= self.budget.scores_at_once())
+            group, rest = np.split(rest, [max(int(fitting), 1)])
             yield group
 
     def _spans(self, starts: NDArray[np.int32], group: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
@@ -125,7 +134,8 @@ class TorchBackend:
         for members, scores, mixture in score(*target) if target else streams:
             weight = (scores[u, t, n] - mixture[u, t, n, None]).exp() * gamma[u, t, n, None]
             cell, m = (weight > least).nonzero(as_tuple=True)
-            found.entries.append((frames[u, t][cell], members[u, n][cell, m], weight[cell, m]))
+            component = members[u[cell], n[cell], m]
+            found.entries.append((frames[u, t][cell], component, weight[cell, m]))
 
     def _align_on_host(
         self,
@@ -164,15 +174,13 @@ class TorchBackend:
             [(none, none, none.float())],
             torch.zeros(len(batch.names), dtype=torch.bool, device=self.device),
         )
-        frames, nodes = (np.diff(s).astype(np.int64) for s in (batch.starts, graphs.starts))
-        models = [model, target.model] if target else [model]
-        sizes = nodes * sum(
-            int(np.diff(m.densities.starts).max()) * m.source.streams for m in models
-        )
+        frames, nodes = np.diff(batch.starts), np.diff(graphs.starts)
+        sizes = Trellises.of(batch, [model, target.model] if target else [model])
         # A whole trellis grows with the square of the length, so the longest need a search.
-        long = (frames * sizes > self.most_scores) | (nodes > _MOST_NODES)
-        for group in self._groups(np.flatnonzero(~long & (frames * nodes > 0)), frames, sizes):
-            self._align_group(model, batch, pruning, target, links, group, found)
+        long = (sizes.scores > self.budget.most_scores) | (nodes > _MOST_NODES)
+        with full_precision():
+            for group in self._groups(np.flatnonzero(~long & (frames > 0) & (nodes > 0)), sizes):
+                self._align_group(model, batch, pruning, target, links, group, found)
         causes = {}
         if (hosted := long | to_numpy(found.doubtful)).any():
             causes = self._align_on_host(model, batch, pruning, target, hosted, found)

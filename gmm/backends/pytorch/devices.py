@@ -1,12 +1,11 @@
 """Choosing a device, keeping tables on it, and knowing whether Triton can serve it."""
 
 import os
-import shutil
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from importlib.util import find_spec
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from htkio import HTKError
+from htkio.errors import warn
 
 _copies: dict[tuple[int, torch.device], Tensor] = {}
 
@@ -39,24 +39,43 @@ def resident(table: NDArray[Any], device: torch.device) -> Tensor:
 
 
 @cache
-def _triton_works() -> bool:
-    """Triton builds a launcher for each kernel, so it needs a C compiler."""
-    compilers = os.environ.get("CC", "gcc"), "clang"
-    return find_spec("triton") is not None and any(map(shutil.which, compilers))
+def _triton_works(device: torch.device) -> bool:
+    """It builds a launcher for each kernel, from a C compiler and Python's headers. Only a launch tells."""
+    try:
+        import_module("gmm.backends.pytorch.triton_trial").launch(device)
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except Exception as problem:  # its compilers' errors have no class in common
+        cause = str(problem).strip().partition("\n")[0]
+        warn(
+            f"Triton cannot run here, so the GPU uses plain PyTorch, which is much slower: {cause}"
+        )
+        return False
+    return True
 
 
 def uses_triton(device: torch.device) -> bool:
     if os.environ.get("HTKADAPT_TRITON") == "0":
         return False
-    return (device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1") and _triton_works()
+    return (device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1") and _triton_works(
+        device
+    )
 
 
 @contextmanager
 def full_precision() -> Iterator[None]:
-    """Scores are small differences of large terms, which TF32 would spoil."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
+    """Scores are small differences of large terms, which TF32 would spoil.
+
+    PyTorch has two ways to ask for it, and refuses to mix them, so we use the caller's.
+    """
+    with ExitStack() as restore:
+        try:
+            if (before := torch.get_float32_matmul_precision()) != "highest":
+                restore.callback(torch.set_float32_matmul_precision, before)
+                torch.set_float32_matmul_precision("highest")
+        except RuntimeError:
+            backends: Any = torch.backends
+            for products in backends.cuda.matmul, backends.mkldnn.matmul:
+                restore.callback(setattr, products, "fp32_precision", products.fp32_precision)
+                products.fp32_precision = "ieee"
         yield
-    finally:
-        torch.set_float32_matmul_precision(before)

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 from gmm.backends.pytorch.devices import resident
+from gmm.runtime.arrays import rows_at_once
 from gmm.runtime.types import Float2, Int1
 
-_MOST_TERMS = 1 << 24
+_BYTES_PER_TERM = 64
 
 
 def sum_frames(
@@ -23,9 +24,8 @@ def sum_frames(
     counts, first, second = sums
     gaussians, columns, centres = (resident(t, counts.device) for t in (gaussian, column, means))
     dimensions, rows = torch.arange(means.shape[1], device=counts.device), second.shape[1]
-    for frame, m, weight in zip(
-        *(part.split(_MOST_TERMS // second[0].numel()) for part in entries), strict=True
-    ):
+    step = rows_at_once(counts, _BYTES_PER_TERM * second[0].numel(), 1 << 20)
+    for frame, m, weight in zip(*(part.split(step) for part in entries), strict=True):
         g, gamma = gaussians[m].long(), weight.double()
         at = (columns[m][:, None] + dimensions).clamp(max=frames.shape[1] - 1)
         gap = frames[frame[:, None], at].double() - centres[g]

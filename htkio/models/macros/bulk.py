@@ -198,7 +198,7 @@ def _decode_matrices(bodies: list[bytes], size: int, scanner: Scanner) -> NDArra
 def take_plain_hmms(scanner: Scanner, size: int, width: int) -> PlainHmms:
     """Consume HMMs of `size` states, each of which is a `~s` reference or one diagonal Gaussian."""
     match_next = _hmm_pattern(size, width, scanner.binary, scanner.order).match
-    names, states, transitions = [], [], []
+    names, states, transitions = [], list[bytes](), list[bytes]()
     while match := match_next(scanner.data, scanner.position):
         groups = match.groups(b"")
         names.append(groups[0])
