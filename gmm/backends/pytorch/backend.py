@@ -1,7 +1,7 @@
 """Forward-backward on PyTorch, over padded groups of utterances of like length. It never prunes."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from gmm.utterances import Batch
 
 _MOST_NODES = 4096
 _BYTES_PER_STATE = 32_000  # a first guess, made before any features are read
+_Streams = list[tuple[Tensor, Tensor]]
 
 
 class _Found(NamedTuple):
@@ -35,6 +36,17 @@ class _Found(NamedTuple):
     entries: list[tuple[Tensor, Tensor, Tensor]]
     doubtful: Tensor
     """[utterance]: whether its transcription may not fit, which the CPU's search then decides"""
+
+
+def _share_out(
+    streams: _Streams, gamma: Tensor, frames: Tensor, least: float
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Each stream's frames, components and posteriors, from [utterance, frame, node] occupancies."""
+    u, t, n = (gamma > least).nonzero(as_tuple=True)
+    for members, scores in streams:
+        weight = scores[u, t, n].softmax(dim=1) * gamma[u, t, n, None]
+        cell, m = (weight > least).nonzero(as_tuple=True)
+        yield frames[u, t][cell], members[u[cell], n[cell], m], weight[cell, m]
 
 
 class TorchBackend:
@@ -79,12 +91,15 @@ class TorchBackend:
             return job.finish(self, loaded)
         return None
 
-    def _groups(self, utterances: NDArray[np.intp], sizes: Trellises) -> Iterator[NDArray[np.intp]]:
-        rest = utterances[np.argsort(sizes.rows[utterances], kind="stable")]
-        while len(rest):
-            widths = np.arange(1, len(rest) + 1) * np.maximum.accumulate(sizes.components[rest])
-            fitting = np.count_nonzero(widths * sizes.rows[rest] <= self.budget.scores_at_once())
-            group, rest = np.split(rest, [max(int(fitting), 1)])
+    def _groups(
+        self, utterances: NDArray[np.intp], rows: NDArray[np.int64], columns: NDArray[np.int64]
+    ) -> Iterator[NDArray[np.intp]]:
+        """Runs of the utterances whose tables, padded to one size, fit the budget."""
+        while len(utterances):
+            sides = (np.maximum.accumulate(side[utterances]) for side in (rows, columns))
+            padded = np.arange(1, len(utterances) + 1) * math.prod(sides)
+            fitting = int(np.count_nonzero(padded <= self.budget.scores_at_once()))
+            group, utterances = np.split(utterances, [max(fitting, 1)])
             yield group
 
     def _spans(self, starts: NDArray[np.int32], group: NDArray[np.intp]) -> tuple[Tensor, Tensor]:
@@ -107,17 +122,27 @@ class TorchBackend:
         frames, real_frames = self._spans(batch.starts, group)
         nodes, real_nodes = self._spans(batch.graphs.starts, group)
 
-        def score(own: AcousticModel, states: NDArray[np.int32]) -> list[tuple[Tensor, ...]]:
-            features = self.asarray(batch.seen_by(own)).T[frames]
-            streams = component_scores(own.densities, features, self.asarray(states).long()[nodes])
-            return [(members, scores, scores.logsumexp(dim=3)) for members, scores in streams]
+        sizes = Trellises.of(batch, [model, target.model] if target else [model])
+        runs = self._groups(np.arange(len(group)), sizes.rows[group], sizes.components[group])
+        parts = [slice(run[0], run[-1] + 1) for run in runs]
 
-        occupancies = recursion.occupancies
-        if uses_triton(self.device):
-            from gmm.backends.pytorch.triton_recursion import occupancies
-        streams = score(model, batch.graphs.state)
-        emissions = sum((mixture for _, _, mixture in streams[1:]), streams[0][2])
-        found.totals[self.asarray(group)], gamma, used = occupancies(
+        def score(own: AcousticModel, states: NDArray[np.int32], part: slice) -> _Streams:
+            """Each part is padded only as far as its own utterances need."""
+            longest, widest = (
+                int(np.diff(s)[group[part]].max()) for s in (batch.starts, batch.graphs.starts)
+            )
+            features = self.asarray(batch.seen_by(own)).T[frames[part, :longest]]
+            return component_scores(
+                own.densities, features, self.asarray(states).long()[nodes[part, :widest]]
+            )
+
+        # The recursion is slow unless it has many utterances, so it keeps only the states' scores.
+        emissions = links.new_zeros(*frames.shape, nodes.shape[1])
+        for part in parts:
+            streams = score(model, batch.graphs.state, part)
+            for _, scores in streams:
+                emissions[part, : scores.shape[1], : scores.shape[2]] += scores.logsumexp(dim=3)
+        found.totals[self.asarray(group)], gamma, used = self._recursion(nodes.shape[1])(
             emissions,
             links[:, nodes].masked_fill(~real_nodes, IMPOSSIBLE),
             batch.graphs.links.back,
@@ -130,12 +155,19 @@ class TorchBackend:
             gamma, used = gamma * ~doubtful[:, None, None], used * ~doubtful[:, None]
         least = pruning.least_posterior
         found.counts[:, nodes * real_nodes] = used * real_nodes  # padding goes to the margin
-        u, t, n = (gamma > least).nonzero(as_tuple=True)
-        for members, scores, mixture in score(*target) if target else streams:
-            weight = (scores[u, t, n] - mixture[u, t, n, None]).exp() * gamma[u, t, n, None]
-            cell, m = (weight > least).nonzero(as_tuple=True)
-            component = members[u[cell], n[cell], m]
-            found.entries.append((frames[u, t][cell], component, weight[cell, m]))
+        for part in parts:
+            if target or len(parts) > 1:
+                streams = score(*target or (model, batch.graphs.state), part)
+            found.entries.extend(_share_out(streams, gamma[part], frames[part], least))
+
+    def _recursion(self, nodes: int) -> Callable[..., tuple[Tensor, Tensor, Tensor]]:
+        if nodes == 1:
+            return recursion.one_node
+        if uses_triton(self.device):
+            from gmm.backends.pytorch.triton_recursion import occupancies
+
+            return occupancies
+        return recursion.occupancies
 
     def _align_on_host(
         self,
@@ -174,12 +206,13 @@ class TorchBackend:
             [(none, none, none.float())],
             torch.zeros(len(batch.names), dtype=torch.bool, device=self.device),
         )
-        frames, nodes = np.diff(batch.starts), np.diff(graphs.starts)
+        frames, nodes = (np.diff(s).astype(np.int64) for s in (batch.starts, graphs.starts))
         sizes = Trellises.of(batch, [model, target.model] if target else [model])
         # A whole trellis grows with the square of the length, so the longest need a search.
         long = (sizes.scores > self.budget.most_scores) | (nodes > _MOST_NODES)
+        kept = np.flatnonzero(~long & (frames > 0) & (nodes > 0))
         with full_precision():
-            for group in self._groups(np.flatnonzero(~long & (frames > 0) & (nodes > 0)), sizes):
+            for group in self._groups(kept[np.argsort(frames[kept], kind="stable")], frames, nodes):
                 self._align_group(model, batch, pruning, target, links, group, found)
         causes = {}
         if (hosted := long | to_numpy(found.doubtful)).any():

@@ -47,7 +47,7 @@ class Trellises(NamedTuple):
 def held_bytes(batch: Batch, model: AcousticModel) -> int:
     """About what stays on the device while the batch is worked on: features and posteriors."""
     posteriors = 16 + _largest_mixture(model) // 32  # a frame
-    return int(batch.starts[-1]) * (16 * _columns(model) + posteriors * _BYTES_PER_POSTERIOR)
+    return int(batch.starts[-1]) * (48 * _columns(model) + posteriors * _BYTES_PER_POSTERIOR)
 
 
 class Budget:
