@@ -74,8 +74,8 @@ def _solve_flat(flat: Statistics, sweeps: Sweeps, min_frames: float) -> Solution
             held, _, estimated[again] = solve_rows(_held_at_identity(flat[again]), sweeps, 0.0)
             transforms[again] = held
             values[again] = xp.sum(coefficients(held, layout) * flat.values[again], axis=1)
-    if not bool(xp.all(estimated)):
+    if is_tensor(values) or not estimated.all():  # a GPU would stall to say whether all are
         identity = as_array_like(values, layout.identity)
-        transforms[~estimated] = identity
-        values[~estimated] = auxiliary(flat[~estimated], identity[None])[:, 0]
+        transforms = xp.where(estimated[:, None, None], transforms, identity)
+        values = xp.where(estimated, values, auxiliary(flat, identity[None])[:, 0])
     return Solution(transforms, values, estimated)

@@ -11,13 +11,15 @@ from tracking.evidence.merit import Merit
 
 _CANDIDATES = 12
 _SEARCH_BATCH = 256
+_CROWD, _CANDIDATES_IN_A_CROWD, _TOLERANCE_IN_A_CROWD = 500, 6, 1e-4
+"""While more clusters remain, they are small and slow to solve, and later steps can mend a merge."""
 
 
 class _Clusters:
     """Clusters under their first segment's number, with a point each that predicts merging losses."""
 
     def __init__(self, merit: Merit, points: NDArray[np.float64]) -> None:
-        self.merit, self.statistics = merit, merit.segments.statistics * 1.0
+        self.statistics = merit.segments.statistics * 1.0
         self.values, self.frames = merit.alone.copy(), merit.segments.frames.astype(np.float32)
         self.points = points.reshape(len(points), -1).astype(np.float32)
         self.squares = (self.points**2).sum(axis=1)
@@ -38,14 +40,14 @@ class _Clusters:
             for b in row
         }
 
-    def offer(self, pairs: set[tuple[int, int]]) -> None:
+    def offer(self, pairs: set[tuple[int, int]], merit: Merit) -> None:
         ordered = np.array(sorted(pairs))
-        for start in range(0, len(ordered), self.merit.batch):
-            a, b = ordered[start : start + self.merit.batch].T
+        for start in range(0, len(ordered), merit.batch):
+            a, b = ordered[start : start + merit.batch].T
             losses = (
                 self.values[a]
                 + self.values[b]
-                - self.merit.of_statistics(self.statistics[a] + self.statistics[b])
+                - merit.of_statistics(self.statistics[a] + self.statistics[b])
             )
             for loss, i, j in zip(losses.tolist(), a.tolist(), b.tolist(), strict=True):
                 heapq.heappush(self.heap, (loss, i, j, self.versions[i], self.versions[j]))
@@ -77,8 +79,9 @@ def merge_by_merit(
     points: NDArray[np.float64],
     on_progress: Callable[[int], None] = lambda merges: None,
 ) -> Tree:
-    """Losses are exact, but found only for the pairs whose [segment, ...] supervectors are near."""
+    """Losses are found only for the pairs whose [segment, ...] supervectors are near."""
     clusters, count = _Clusters(merit, points), len(merit)
+    rough = Merit(merit.segments, merit.sweeps._replace(tolerance=_TOLERANCE_IN_A_CROWD))
 
     def merges() -> Iterator[Merge]:
         changed = np.arange(count)
@@ -86,9 +89,10 @@ def merge_by_merit(
             batches = (
                 changed[at : at + _SEARCH_BATCH] for at in range(0, len(changed), _SEARCH_BATCH)
             )
-            clusters.offer(
-                set().union(*(clusters.nearest(some, min(_CANDIDATES, others)) for some in batches))
-            )
+            is_crowd = others > _CROWD
+            wanted = _CANDIDATES_IN_A_CROWD if is_crowd else min(_CANDIDATES, others)
+            pairs = set().union(*(clusters.nearest(some, wanted) for some in batches))
+            clusters.offer(pairs, rough if is_crowd else merit)
             yield (merge := clusters.merge_best())
             changed = np.array([merge.first])
             on_progress(1)
