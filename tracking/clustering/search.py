@@ -28,6 +28,9 @@ class Search:
         """`points` are [segment, ...] supervectors, which suggest splits and merges."""
         self.merit, self.points, self.min_frames = merit, points, min_frames
         self._columns: dict[bytes, Array] = {}
+        self._changed: dict[bytes, dict[int, float]] = {}
+        """By cluster and segment: the cluster's figure with that segment added, or taken away."""
+        self._halves: dict[bytes, NDArray[np.bool_]] = {}
         self._visits = 0
 
     def costs(self, labels: Labels) -> Array:
@@ -73,17 +76,24 @@ class Search:
         movers = movers[np.argsort(margins[movers])[:_MOST_MOVERS]]
         if len(sizes) == 1 or not len(movers):
             return
-        statistics, values = merit.segments.statistics, merit.of_sets(membership(labels))
-        pooled, sources = statistics.pool(labels), labels[movers]
+        members, sources = membership(labels), labels[movers]
+        values, keys = merit.of_sets(members), set_keys(members)
+        pooled = merit.segments.statistics.pool(labels)
+
+        def change(clusters: Labels, sign: float) -> NDArray[np.float64]:
+            """[mover]: what its cluster gains by taking it in, or with -1 by giving it up."""
+            known = [self._changed.setdefault(keys[cluster], {}) for cluster in clusters]
+            if new := [at for at, own in enumerate(known) if movers[at] not in own]:
+                sums = pooled[clusters[new]] + merit.segments.statistics[movers[new]] * sign
+                for at, value in zip(new, merit.of_statistics(sums).tolist(), strict=True):
+                    known[at][movers[at]] = value
+            return (
+                np.array([own[m] for own, m in zip(known, movers, strict=True)]) - values[clusters]
+            )
+
         rivals = np.argsort(costs[movers], axis=1)[:, : min(_RIVALS, len(sizes) - 1)]
-        joining = np.column_stack(
-            [merit.of_statistics(pooled[c] + statistics[movers]) - values[c] for c in rivals.T]
-        )
-        gains = (
-            joining.max(axis=1)
-            + merit.of_statistics(pooled[sources] - statistics[movers])
-            - values[sources]
-        )
+        joining = np.column_stack([change(clusters, 1) for clusters in rivals.T])
+        gains = joining.max(axis=1) + change(sources, -1)
         targets = rivals[np.arange(len(movers)), joining.argmax(axis=1)]
         order = np.argsort(-gains)[: np.count_nonzero(gains > 0)]
 
@@ -128,7 +138,11 @@ class Search:
     def split_and_merge(self, labels: Labels) -> Iterator[Labels]:
         """Split one cluster, settle, join the cheapest pair, and settle again."""
         members = membership(labels)
-        sides = np.array([self._halve(cluster) for cluster in members])
+        self._halves = {
+            key: self._halves[key] if key in self._halves else self._halve(cluster)
+            for key, cluster in zip(set_keys(members), members, strict=True)
+        }
+        sides = np.array(list(self._halves.values()))
         real = sides.any(axis=1) & (sides != members).any(axis=1)
         members, sides, of_sets = members[real], sides[real], self.merit.of_sets
         gains = of_sets(sides) + of_sets(members & ~sides) - of_sets(members)
