@@ -5,8 +5,8 @@ import tempfile
 from argparse import ArgumentParser
 from pathlib import Path
 
-from benchmarks.cases import CASES, Case
-from benchmarks.measure import PROGRAM, measure
+from benchmarks.cases import CASES, FIVE_MINUTES, Case
+from benchmarks.measure import PROGRAM, choose_vectors, measure
 
 
 def row(case: Case, speech: Path, runs: int) -> str:
@@ -16,14 +16,20 @@ def row(case: Case, speech: Path, runs: int) -> str:
         def words(line: str) -> list[str]:
             return [word.format(out=out, here=Path(__file__).parent) for word in line.split()]
 
+        first = (
+            (speech / "lists" / "show1.scp").read_text().splitlines(keepends=True)[:FIVE_MINUTES]
+        )
+        Path(out, "five.scp").write_text("".join(first))
         if case.setup:
             measure([PROGRAM, *words(case.setup)], speech, 0)
-        ours, peer = measure([PROGRAM, *words(case.ours)], speech, runs), "| | "
+        command = [PROGRAM, *words(case.ours)]
+        ours, peer = measure(command, speech, runs), "| | | "
         if htk and case.theirs:
+            alone = measure(command, speech, runs, HTKADAPT_THREADS="1").seconds
             tool, *rest = words(case.theirs)
             theirs = measure([str(Path(htk, tool).resolve()), *rest], speech, runs).seconds
-            count = f"{case.repeats} × " * (case.repeats > 1)
-            peer = f"| {count}{theirs:.2f} | {case.repeats * theirs / ours.seconds:.1f}× "
+            count, whole = f"{case.repeats} × " * (case.repeats > 1), case.repeats * theirs
+            peer = f"| {count}{theirs:.2f} | {whole / ours.seconds:.1f}× | {whole / alone:.1f}× "
     return f"| {case.name} | {ours.seconds:.2f} | {ours.megabytes:.0f} {peer}|"
 
 
@@ -34,12 +40,13 @@ def main() -> None:
         "--speech", type=Path, default=Path("../shared/speech"), help="default: %(default)s"
     )
     parser.add_argument("--runs", type=int, default=5, help="default: %(default)s")
+    parser.add_argument("--avx2", action="store_true", help="leave AVX-512 unused")
     options = parser.parse_args()
     if not options.speech.is_dir():
         parser.error(f"{options.speech} is not a folder; docs/benchmarks.md says what it holds")
-    with tempfile.TemporaryDirectory() as out:  # so that no case is timed while it compiles
-        measure([PROGRAM, "diarize", "audio/show5.flac", "-o", out], options.speech, 0)
-    print("| Job | Ours (s) | Ours (MB) | HTK (s) | Speed-up |\n|---|--:|--:|--:|--:|")
+    print(f"Kernels are compiled for {choose_vectors(options.avx2)}.\n")
+    print("| Job | Ours (s) | Ours (MB) | HTK (s) | Speed-up | On one thread |")
+    print("|---|--:|--:|--:|--:|--:|")
     for case in CASES:
         if not options.words or any(word in case.name for word in options.words):
             print(row(case, options.speech, options.runs), flush=True)

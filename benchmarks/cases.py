@@ -15,6 +15,14 @@ class Case(NamedTuple):
     """A command of ours that makes the inputs."""
 
 
+FIVE_MINUTES = 24
+"""So many of show 1's segments, which the benchmark lists in {out}/five.scp."""
+
+
+def listed(script: str) -> str:
+    return "{out}/five.scp" if script == "five" else f"lists/{script}.scp"
+
+
 def herest(
     script: str,
     job: str,
@@ -24,7 +32,7 @@ def herest(
     hmms: str = "tiedlist",
 ) -> str:
     return (
-        f"HERest -T 1 -C config/plp.cfg -S lists/{script}.scp -I labels/{labels}.mlf "
+        f"HERest -T 1 -C config/plp.cfg -S {listed(script)} -I labels/{labels}.mlf "
         f"-H models/{model} "
         f"{beam} {job} -J classes -h */show?_%%%%%_* models/{hmms}"
     )
@@ -32,7 +40,7 @@ def herest(
 
 def hvite(script: str, models: str, beam: str = "-t 250 150 1000") -> str:
     return (
-        f"HVite -T 1 -C config/plp.cfg -S lists/{script}.scp -a -m -b !SIL -I labels/words.mlf "
+        f"HVite -T 1 -C config/plp.cfg -S {listed(script)} -a -m -b !SIL -I labels/words.mlf "
         f"-l * -i {{out}}/aligned.mlf {beam} {models}"
     )
 
@@ -71,26 +79,36 @@ def coding(copies: int) -> str:
     )
 
 
-SIZES = "one", "all", "large"
+SIZES = "one", "five", "all", "large"
 MONO = {"model": "mono4.mmf", "labels": "mono", "hmms": "monophones"}
+MERGE = "HERest -p 0 -B -H models/tri8.bin -M {out} models/tiedlist {out}/HER1.acc"
 HCOMPV = "HCompV -C config/plp.cfg -S lists/{}.scp -f 0.01 -m -M {{out}} models/proto"
 
 CASES = [
     *(drop_in(f"CMLLR, {size}", herest(size, CMLLR)) for size in SIZES),
-    *(drop_in(f"CMLLR, {size}, text model", herest(size, CMLLR, "tri8.mmf")) for size in SIZES[:2]),
+    *(
+        drop_in(f"CMLLR, {size}, text model", herest(size, CMLLR, "tri8.mmf"))
+        for size in SIZES[1:3]
+    ),
     drop_in("CMLLR, all, no beam", herest("all", CMLLR, beam="")),
-    drop_in("CMLLR, all, monophones", herest("all", CMLLR, **MONO)),
+    *(drop_in(f"CMLLR, {size}, monophones", herest(size, CMLLR, **MONO)) for size in SIZES[1:3]),
     drop_in("Full CMLLR, all", herest("all", adapt("cmllr-full"))),
     drop_in("MLLRMEAN, all", herest("all", adapt("mllrmean-block"))),
     drop_in("MLLRMEAN tree, large", herest("large", TREE)),
     *(drop_in(f"Re-estimation, {size}", herest(size, "-M {out}")) for size in SIZES),
-    drop_in("Re-estimation, all, monophones", herest("all", "-M {out}", **MONO)),
+    *(
+        drop_in(f"Re-estimation, {size}, monophones", herest(size, "-M {out}", **MONO))
+        for size in SIZES[1:3]
+    ),
+    drop_in("HLDA, all", herest("all", "-C {here}/hlda.cfg -u stw -K {out} -M {out}")),
+    drop_in("Merging with -p 0", MERGE, setup=herest("all", "-p 1 -M {out}")),
     drop_in("SAT, large", herest("large", SAT), setup=herest("all", CMLLR)),
-    *(drop_in(f"HCompV, {size}", HCOMPV.format(size)) for size in SIZES),
+    *(drop_in(f"HCompV, {size}", HCOMPV.format(size)) for size in SIZES[2:]),
     *(drop_in(f"HVite, {size}", hvite(size, TRIPHONES)) for size in SIZES),
     drop_in("HVite, all, no beam", hvite("all", TRIPHONES, "")),
-    *(drop_in(f"HVite, {size}, monophones", hvite(size, MONOPHONES)) for size in SIZES[1:]),
+    *(drop_in(f"HVite, {size}, monophones", hvite(size, MONOPHONES)) for size in SIZES[1:3]),
     drop_in("HCopy, one", coding(1)),
+    drop_in("HCopy, five", coding(35)),
     drop_in("HCopy, 70 minutes", coding(480)),
     drop_in("HCopy, 5.8 hours", coding(2400)),
     Case(
@@ -101,9 +119,9 @@ CASES = [
         Case(f"track, {size}", f"track {data(size)} -o {{out}}")
         for size in ("show1", "all", "large")
     ),
+    Case("sweep, all", f"sweep {data('all')} -o {{out}}"),
     Case("track, show 1, no transcripts", f"track {data('show1', '')} -o {{out}}"),
     Case("track, show 1, no models", "track -S lists/show1.scp -C config/plp.cfg -o {out}"),
-    Case("diarize, show 5 (551 s)", "diarize audio/show5.flac -o {out}"),
     Case("accumulate, all", f"accumulate {data('all')} -o {{out}}/all.npz"),
     Case("identify, all", f"identify {data('all')}"),
     Case("distances, all", "distances -S lists/all.scp -C config/plp.cfg"),

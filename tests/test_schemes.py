@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import is_valid_linkage
 
+from htkio import HTKError
 from htkio.features.moments import Moments
 from tests.test_distances import D, gaussians, named, segments
 from tracking import Limits, Recipe, Sources
@@ -182,3 +183,34 @@ def test_the_count_is_found_for_clear_sources(method):
         method, None, [rng.normal(size=(200, D)) + 4 * np.eye(D)[k] for k in truth], distance=None
     )
     assert labels.tolist() == truth.tolist()
+
+
+@pytest.mark.parametrize("method", LANCE_WILLIAMS)
+def test_discriminative_merging_over_several_vectors(method):
+    """Each step's scores are found afresh here, for more clusters than a kernel's vector holds."""
+    (alpha, beta, gamma), size = LANCE_WILLIAMS[method], 40
+    table = np.random.default_rng(3).uniform(1, 2, (size, size))
+    tree, d = discriminative(table, method), np.triu(table, 1) + np.triu(table, 1).T
+    for value in tree.values[:-2]:
+        onward = alpha * (d[:, None] + d) + beta * d[..., None] + gamma * abs(d[:, None] - d)
+        own = np.eye(len(d), dtype=bool)
+        scores = np.where(own, -np.inf, (onward * ~(own[:, None] | own)).sum(axis=2))
+        assert value == pytest.approx(scores.max())
+        a, b = np.unravel_index(scores.argmax(), d.shape)
+        d[a] = d[:, a] = onward[a, b] * ~own[a]
+        d = np.delete(np.delete(d, b, 0), b, 1)
+
+
+@pytest.mark.parametrize(
+    ("distance", "symmetrise"), [("d3", "lina"), ("bic", "none"), ("d5", "logb")]
+)
+def test_a_large_table_is_found_in_bands(monkeypatch, distance, symmetrise):
+    monkeypatch.setattr("tracking.papers.distances._PAIRS_AT_ONCE", 2 * N)
+    found = Recipe(distance=distance, symmetrise=symmetrise).measure(POINTS)
+    np.testing.assert_allclose(found, Pairs(POINTS).distances(distance, symmetrise), atol=1e-6)
+
+
+def test_too_many_segments_for_a_method_are_refused_at_once():
+    sources = Sources(named(range(6000)), (D,), np.ones(6000))
+    with pytest.raises(HTKError, match="at most 5,000 segments, not 6,000"):
+        Recipe("lw4").cluster(sources, Limits.exactly(2))

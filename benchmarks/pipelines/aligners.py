@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -14,12 +15,14 @@ _IN_TEXTGRID = r"xmax = ([\d.]+)\s+text"
 
 
 def _times(work: Path, files: str, pattern: str, unit: float = 1) -> Callable[[], list[float]]:
+    """Times are moved apart by their files' names, as either side may leave out a file."""
+
     def read() -> list[float]:
-        texts = (path.read_text() for path in sorted(work.glob(files)))
         return [
-            number * _FILES_APART + float(time) * unit
-            for number, text in enumerate(texts)
-            for time in re.findall(pattern, text, re.M)
+            zlib.crc32(bytes(path.relative_to(work))) % 1_000_000 * _FILES_APART
+            + float(time) * unit
+            for path in work.glob(files)
+            for time in re.findall(pattern, path.read_text(), re.M)
         ]
 
     return read

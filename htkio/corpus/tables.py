@@ -6,7 +6,8 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
+from operator import not_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,24 +157,25 @@ def distance_lines(names: Sequence[str], distances: NDArray[np.floating]) -> Ite
 
 
 def read_distances(path: StrPath) -> tuple[list[str], NDArray[np.floating]]:
-    rows = read_rows(path)
-    _, (_, *names) = next(rows, (0, [""]))
-    mismatch = HTKError(
-        _BAD_TABLE, f"{path} must have the same segments as its rows and its columns"
-    )
+    """The names, and [row, column] distances. The columns must be in the order of the rows."""
+    rows = ((line, list(dropwhile(not_, cells[::-1]))[::-1]) for line, cells in read_rows(path))
+    first, (_, *names) = next(rows, (1, [""]))
     if not names:
-        raise mismatch
+        raise HTKError(
+            _BAD_TABLE, f"{place(path, first)}: expected a header of the segments' names"
+        )
+    same = "the table must have the same segments as its rows and its columns"
     distances = np.empty((len(names),) * 2)
     for name, row in zip(names, distances, strict=True):
-        line, (own, *cells) = next(rows, (0, [None]))
+        line, (own, *cells) = next(rows, (0, [""]))
         if own != name:
-            raise mismatch
+            found = f"{place(path, line)}: found {own}" if line else f"{path} ends"
+            raise HTKError(_BAD_TABLE, f"{found} where the header has {name}; {same}")
         try:
             row[:] = np.asarray_chkfinite(cells, np.float64).reshape(len(names))
-        except ValueError:
-            raise HTKError(
-                _BAD_TABLE, f"{place(path, line)}: expected {len(names)} numbers"
-            ) from None
-    if next(rows, None):
-        raise mismatch
+        except ValueError as problem:
+            cause = f"expected {len(names)} numbers" + f" ({problem})" * (len(cells) == len(names))
+            raise HTKError(_BAD_TABLE, f"{place(path, line)}: {cause}") from None
+    if extra := next(rows, None):
+        raise HTKError(_BAD_TABLE, f"{place(path, extra[0])}: {extra[1][0]} has no column; {same}")
     return [name.removeprefix("'") for name in names], distances

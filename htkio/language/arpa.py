@@ -7,6 +7,7 @@ import re
 import zlib
 from array import array
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ def _lines(path: StrPath) -> Iterator[tuple[int, list[bytes]]]:
     file = io.BytesIO(data.removeprefix(b"\xef\xbb\xbf"))
     try:
         source = io.BufferedReader(gzip.GzipFile(fileobj=file)) if data[:2] == b"\x1f\x8b" else file
-        yield from ((at, fields) for at, fields in enumerate(map(bytes.split, source), 1) if fields)
+        lines = chain.from_iterable(map(bytes.splitlines, source))  # which may end in a lone CR
+        yield from ((at, fields) for at, fields in enumerate(map(bytes.split, lines), 1) if fields)
     except (OSError, EOFError, zlib.error) as problem:
         raise HTKError(8110, f"cannot unpack {path}: {problem}") from None
 
