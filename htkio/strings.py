@@ -1,7 +1,7 @@
 """HTK's rules for names in text files: quotes, backslashes and octal escapes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from htkio.errors import HTKError, place
 from htkio.files import StrPath, decode, encode
@@ -48,6 +48,13 @@ def quote(name: str) -> str:
         return f'"{name}"'
     escaped = name.replace("\\", "\\\\").replace('"', '\\"')
     return '"' + re.sub(r"[\0-\x1f\x7f]", lambda m: f"\\{ord(m[0]):03o}", escaped) + '"'
+
+
+def quote_all(names: Sequence[str]) -> list[str]:
+    """`quote` for each, found sooner where, as usual, none needs an escape."""
+    if (joined := "".join(names)).isprintable() and '"' not in joined and "\\" not in joined:
+        return [f'"{name}"' for name in names]
+    return list(map(quote, names))
 
 
 def escape_high_bytes(text: bytes) -> bytes:

@@ -13,7 +13,7 @@ from htkio.files import StrPath, encode, read_bytes, read_text
 from htkio.models.accumulator_layout import Table, places_of_reals
 from htkio.models.sets import ModelSet
 from htkio.reprs import brief
-from htkio.strings import quote, split_words
+from htkio.strings import quote_all, split_words
 
 _MARK = 123456
 _FIXED, _COUNT, _REAL = range(3)  # what a byte of the file is part of
@@ -88,7 +88,7 @@ class AccumulatorFormat:
 
         # Each model has its name, a count, its reals and a mark. Last come more reals, and a count.
         names, mark = (
-            [encode(quote(name) + "\n") for name in self.hmms],
+            [encode(name + "\n") for name in quote_all(list(self.hmms))],
             struct.pack(order + "i", _MARK),
         )
         sizes = np.full((len(names), 4), 4)
@@ -142,11 +142,13 @@ def format_occupancies(models: ModelSet, sums: Accumulators) -> str:
     """The statistics file that HHEd reads: each model's examples, and its states' occupancies."""
     occupancies = [f" {value:10f}" for value in sums.mixtures[:: models.streams].tolist()]
     examples = sums.examples.tolist()
+    physical, of_state = models.physical_models(), occupancies.__getitem__
+    rows = zip(quote_all(list(physical)), physical.values(), strict=True)
     return "".join(
-        f"{number:4} {quote(name):>14} {examples[index]:4} "
-        + "".join([occupancies[state] for state in models.hmms[index].states])
-        + "\n"
-        for number, (name, index) in enumerate(models.physical_models().items(), 1)
+        [
+            f"{number:4} {name:>14} {examples[at]:4} {''.join(map(of_state, models.hmms[at].states))}\n"
+            for number, (name, at) in enumerate(rows, 1)
+        ]
     )
 
 

@@ -1,6 +1,7 @@
 """Writing tokens of the macro language, laid out as HTK lays them out."""
 
 import struct
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
 
@@ -11,7 +12,7 @@ from htkio.errors import HTKError
 from htkio.files import encode
 from htkio.models.macros.decimals import format_decimals
 from htkio.models.macros.keywords import CODES
-from htkio.strings import quote
+from htkio.strings import quote_all
 
 _MAX_REPEAT = 255
 _CHUNK = 1 << 16  # numbers formatted at a time, to stay in cache
@@ -57,10 +58,13 @@ class Emitter:
         return b"<%b>" % keyword.encode() + b" %d" * len(integers) % integers + end
 
     def macro(self, letter: str, name: str) -> None:
-        self.parts.append(self.encode_macro(letter, name))
+        self.parts += self.encode_macros([(letter, name, None)])
 
-    def encode_macro(self, letter: str, name: str) -> bytes:
-        return encode(f"~{letter} {quote(name)}" + "\n" * (not self.binary))
+    def encode_macros(self, macros: Sequence[tuple[str, str, object]]) -> list[bytes]:
+        """The head of, or a reference to, each macro, from its letter and name."""
+        names, end = quote_all([macro[1] for macro in macros]), "\n" * (not self.binary)
+        heads = (f"~{macro[0]} {name}{end}\0" for macro, name in zip(macros, names, strict=True))
+        return encode("".join(heads)).split(b"\0")[:-1]
 
     def encode_rows(self, table: NDArray[np.floating]) -> list[bytes]:
         """What `reals` would write for each row, found much sooner for a large table."""

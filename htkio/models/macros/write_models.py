@@ -55,20 +55,27 @@ class ModelWriter(TransformWriter):
         self._gaussians = self._table(
             "m", [b"".join((means[m], covariances[c], label, g)) for m, c, g in rows]
         )
-        self._tied_states = self._references("s")
+        self._ready_states = self._lone_gaussians()
+        for row, reference in self._references("s").items():
+            self._ready_states[row] = reference
+        self._before_states, self._end = (
+            cache(self._keywords_before_states),
+            self._keyword("ENDHMM"),
+        )
         self._transitions = self._table("t", self._matrices("TRANSP", models.transitions))
         self.bodies["h"] = self._hmm
 
     def _references(self, letter: str) -> dict[int, bytes]:
-        return {
-            row: self.out.encode_macro(letter, name) for row, name in self.names[letter].items()
-        }
+        macros = [(letter, name, row) for row, name in self.names[letter].items()]
+        return dict(zip(self.names[letter], self.out.encode_macros(macros), strict=True))
 
     def _table(self, letter: str, bodies: list[bytes]) -> list[bytes]:
         """Define the letter's bodies. Returns what stands for each in use: it, or a reference."""
         self.bodies[letter] = lambda row: self.out.parts.append(bodies[row])
-        references = self._references(letter)
-        return [references.get(row, body) for row, body in enumerate(bodies)]
+        in_use = bodies.copy()
+        for row, reference in self._references(letter).items():
+            in_use[row] = reference
+        return in_use
 
     def _vectors(
         self, keyword: str, table: NDArray[np.float32], widths: NDArray[np.int32]
@@ -101,8 +108,10 @@ class ModelWriter(TransformWriter):
             if options and not letters and self.models.options.stream_widths:
                 self._options()
             own = [macro for macro in macros if macro[0] in letters]
-            for at in htk_order([name for _, name, _ in own]):
-                self.define(*own[at])
+            own = [own[at] for at in htk_order([name for _, name, _ in own])]
+            for head, (letter, _, value) in zip(self.out.encode_macros(own), own, strict=True):
+                self.out.parts.append(head)
+                self.bodies[letter](value)
         return self.out.content()
 
     def _options(self) -> None:
@@ -140,11 +149,6 @@ class ModelWriter(TransformWriter):
     def _state(self, index: int) -> None:
         out, streams, state = self.out, self.models.streams, self.models.states[index]
         bounds = self._starts[index * streams : (index + 1) * streams + 1]
-        if bounds[-1] - bounds[0] == 1 and state == _PLAIN_STATE and self._present[bounds[0]]:
-            out.parts.append(
-                self._gaussians[self._members[bounds[0]]]
-            )  # as in all untied triphones
-            return
         mixtures = list(map(range, bounds, bounds[1:]))
         if any(len(mixture) > 1 for mixture in mixtures):
             out.keyword("NUMMIXES", *map(len, mixtures))
@@ -170,13 +174,31 @@ class ModelWriter(TransformWriter):
             self.part("d", state.duration)
 
     def _hmm(self, index: int) -> None:
-        parts, keyword, hmm = self.out.parts, self._keyword, self.models.hmms[index]
-        parts += keyword("BEGINHMM"), keyword("NUMSTATES", len(hmm.states) + 2)
-        for number, state in enumerate(hmm.states, 2):
-            parts += keyword("STATE", number), self._tied_states.get(state, b"")
-            if state not in self._tied_states:
+        parts, (states, transitions, duration) = self.out.parts, self.models.hmms[index]
+        for before, state in zip(self._before_states(len(states)), states, strict=True):
+            parts += before, self._ready_states[state]
+            if not parts[-1]:
                 self._state(state)
-        parts.append(self._transitions[hmm.transitions])
-        if hmm.duration != ABSENT:
-            self.part("d", hmm.duration)
-        parts.append(keyword("ENDHMM"))
+        parts.append(self._transitions[transitions])
+        if duration != ABSENT:
+            self.part("d", duration)
+        parts.append(self._end)
+
+    def _keywords_before_states(self, count: int) -> list[bytes]:
+        keywords = [self._keyword("STATE", number) for number in range(2, count + 2)]
+        keywords[0] = (
+            self._keyword("BEGINHMM") + self._keyword("NUMSTATES", count + 2) + keywords[0]
+        )
+        return keywords
+
+    def _lone_gaussians(self) -> list[bytes]:
+        """[state]: its whole body if that is one Gaussian, as in all untied triphones, or nothing."""
+        models, starts = self.models, self._starts
+        if models.streams > 1:
+            return [b""] * len(models.states)
+        return [
+            self._gaussians[self._members[first]]
+            if end - first == 1 and state == _PLAIN_STATE and self._present[first]
+            else b""
+            for state, first, end in zip(models.states, starts, starts[1:], strict=False)
+        ]
