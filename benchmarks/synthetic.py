@@ -50,7 +50,7 @@ def write_corpus(folder: Path, labels: list[int], speakers: int) -> None:
     """Writes models.mmf, hmms, labels.mlf, all.scp, and the features."""
     models, transcriptions, entries = make_models(), {}, []
     stored = KIND._replace(qualifiers=KIND.qualifiers | {"C"})
-    for name, features, names in speak(models, labels, speakers):
+    for name, features, names, *_ in speak(models, labels, speakers):
         htkio.write_parameters(folder / f"{name}.mfc", htkio.Parameters(features, stored))
         transcriptions[f"*/{name}.lab"] = [list(map(htkio.Label, names))]
         entries.append(htkio.ScriptEntry.parse(f"./{name}.mfc"))
