@@ -1,6 +1,7 @@
 import os
 import re
 import subprocess
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,14 @@ from scipy.signal import lfilter
 import gmm
 import htkio
 import tracking
+from gmm.backends.local import has_driver
 from htkadapt.commands.demo import SHOW
 from htkadapt.main import main
 from htkio.corpus.segments import Segment
 
 os.environ["HTKADAPT_MODELS"] = "none"  # the tests of the networks say where to find them
 
+HAS_GPU = has_driver() and import_module("torch").cuda.is_available()
 SHARED = Path(__file__).parents[2] / "shared"
 
 TURNS = [
@@ -87,7 +90,8 @@ def shared():
 
 @pytest.fixture(params=["cpu", "torch"])
 def backend(request):
-    return gmm.get_backend(request.param)
+    """PyTorch's is on the GPU, if there is one."""
+    return gmm.get_backend(request.param, "cuda" if request.param == "torch" and HAS_GPU else "cpu")
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import pytest
 import gmm
 import mllr
 import tracking
+from gmm.runtime.arrays import to_numpy
 from tracking import Limits, Recipe
 from tracking.clustering.held_out import held_out_curve, held_out_gains
 from tracking.clustering.merging import merge_by_merit
@@ -93,7 +94,7 @@ def test_the_held_out_curve_scores_each_cut(few):
 def test_halves_split_each_segment_at_its_middle(demo_model, demo_utterances, backend):
     segments = tracking.observe(demo_model, demo_utterances[:3], backend=backend).main
     np.testing.assert_allclose(
-        segments.second_halves.occupancy[:, 0], (segments.frames + 1) // 2, atol=0.01
+        to_numpy(segments.second_halves.occupancy[:, 0]), (segments.frames + 1) // 2, atol=0.01
     )
 
 

@@ -86,7 +86,7 @@ class Search:
             if new := [at for at, own in enumerate(known) if movers[at] not in own]:
                 sums = pooled[clusters[new]] + merit.segments.statistics[movers[new]] * sign
                 for at, value in zip(new, merit.of_statistics(sums).tolist(), strict=True):
-                    known[at][movers[at]] = value
+                    known[at][int(movers[at])] = value
             return (
                 np.array([own[m] for own, m in zip(known, movers, strict=True)]) - values[clusters]
             )

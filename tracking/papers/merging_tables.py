@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gmm.runtime.types import LANES, Double1, Double2, Int1
 
@@ -29,7 +30,7 @@ class Clusters(NamedTuple):
     bests: Double1
 
     @classmethod
-    def of(cls, symmetric: Double2) -> "Clusters":
+    def of(cls, symmetric: NDArray[np.floating]) -> "Clusters":
         distances, count = (
             np.pad(np.asarray(symmetric, np.float64), ((0, 0), (0, LANES))),
             len(symmetric),
