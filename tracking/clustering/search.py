@@ -86,9 +86,10 @@ class Search:
             if new := [at for at, own in enumerate(known) if movers[at] not in own]:
                 sums = pooled[clusters[new]] + merit.segments.statistics[movers[new]] * sign
                 for at, value in zip(new, merit.of_statistics(sums).tolist(), strict=True):
-                    known[at][int(movers[at])] = value
+                    known[at][movers[at]] = value
             return (
-                np.array([own[m] for own, m in zip(known, movers, strict=True)]) - values[clusters]
+                np.array([own[int(m)] for own, m in zip(known, movers, strict=True)])
+                - values[clusters]
             )
 
         rivals = np.argsort(costs[movers], axis=1)[:, : min(_RIVALS, len(sizes) - 1)]
