@@ -1,5 +1,6 @@
 """Entry points. They import a command only once it is chosen, because start-up time matters."""
 
+import atexit
 import gc
 import os
 import signal
@@ -138,6 +139,9 @@ def _keep_freed_memory() -> None:
 
 
 def run(*command: str) -> NoReturn:
+    status: int | None = None
+    # Registered first, this runs last, and spares the interpreter taking every module apart.
+    atexit.register(lambda: status is None or os._exit(status))
     # Our own threads fill the processors; BLAS's would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _keep_freed_memory()
@@ -160,7 +164,6 @@ def run(*command: str) -> NoReturn:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would try again
-    gc.freeze()  # spares the interpreter a last collection
     sys.exit(status)
 
 

@@ -27,7 +27,7 @@ def identity_prior(collector: Collector) -> Statistics:
     # First a frame at each Gaussian's mean, and then what its spread adds to the expectations.
     gaussians = collector.gaussians._replace(column=np.zeros_like(collector.gaussians.column))
     posteriors = Posteriors(np.array([0, len(g)], np.int32), g, components, weights)
-    values = collect(layout, gaussians, len(classes), space.means.T, posteriors)[0]
+    values = collect(layout, gaussians, len(classes), space.means.T, posteriors, exact=True)[0]
     precisions = space.precisions[g].astype(np.float64)
     for own, row in zip(owners == np.arange(len(classes))[:, None], values, strict=True):
         if not layout.has_jacobian:

@@ -82,6 +82,7 @@ _define(
 
 maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 """The larger of each pair, or the second where the first is NaN."""
+minimum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 
 
 @intrinsic
@@ -114,13 +115,29 @@ def splat(typing: Any, scalar: Any) -> Any:
     )
 
 
+def _extend(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    if signature.args[-1] == signature.return_type:
+        return values[-1]
+    return builder.fpext(values[-1], context.get_value_type(signature.return_type))
+
+
 @intrinsic
 def double(typing: Any, vector: Any) -> Any:
-    """A float32 vector in float64."""
-    wide = _VectorType(types.float64)
-    return wide(vector), lambda c, builder, _, values: builder.fpext(
-        values[0], c.get_value_type(wide)
-    )
+    """The vector in float64."""
+    return _VectorType(types.float64)(vector), _extend
+
+
+@intrinsic
+def as_in(typing: Any, array: Any, vector: Any) -> Any:
+    """A float32 vector in the array's precision."""
+    return _VectorType(array.dtype)(array, vector), _extend
+
+
+@intrinsic
+def item_bytes(typing: Any, array: Any) -> Any:
+    """Unlike `itemsize`, it is known when compiling."""
+    size = array.dtype.bitwidth // 8
+    return types.int64(array), lambda context, *_: context.get_constant(types.int64, size)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, element: Any) -> Any:
@@ -317,3 +334,22 @@ def log(x: Vector) -> Vector:
     s = (mantissa - 1.0) / (mantissa + 1.0)
     s2 = s * s
     return exponent * _LN2 + s * ((s2 * (2 / 3) + 2.0) + s2 * s2 * (s2 * (2 / 7) + 2 / 5))
+
+
+# ln(1 + u) / u, interpolated at Chebyshev's points on [0, 1].
+_SOFT = tuple(
+    np.polynomial.Chebyshev.interpolate(lambda u: np.log1p(u) / u, 8, [0, 1])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+
+@inline
+def log_add(a: Vector, b: Vector) -> Vector:
+    """ln(e^a + e^b) in float32, for half the work of two `exp` and a `log`."""
+    larger = maximum(a, b)
+    u = exp(minimum(a, b) - larger)
+    u2 = u * u
+    low = (u * _SOFT[1] + _SOFT[0]) + u2 * (u * _SOFT[3] + _SOFT[2])
+    high = (u * _SOFT[5] + _SOFT[4]) + u2 * (u * _SOFT[7] + _SOFT[6] + u2 * _SOFT[8])
+    return larger + u * (low + u2 * u2 * high)

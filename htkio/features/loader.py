@@ -16,7 +16,6 @@ from htkio.features.parameters import Parameters, require_finite
 from htkio.frontend.audio import Extent, Reader
 from htkio.frontend.coding import Coder, FrontEnd
 from htkio.frontend.sounds import SECOND
-from htkio.models.mmf import read_records
 from htkio.models.sets import ModelSet
 from htkio.models.transforms import InputTransform
 
@@ -31,6 +30,8 @@ def configured_transform(config: Config) -> InputTransform | None:
     """The one that MATTRANFN names."""
     if not (path := config.module("HPARM").text("MATTRANFN")):
         return None
+    from htkio.models.mmf import read_records  # coding should not wait for the models' grammar
+
     found = [
         r for r in read_records(path, config.read_order).values() if isinstance(r, InputTransform)
     ]

@@ -1,5 +1,6 @@
 """The buffers that the adaptation kernels need, and the calls to them."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -9,9 +10,20 @@ from numpy.typing import NDArray
 from gmm.backends.interface import Posteriors
 from gmm.runtime.loader import Kernels
 from gmm.runtime.parallel import ordered_map, thread_count
-from gmm.runtime.types import LANES, Double1, Double2, Double3, Float2, Int1, Long1, aligned, padded
+from gmm.runtime.types import (
+    LANES,
+    Double1,
+    Double2,
+    Double3,
+    Float1,
+    Float2,
+    Int1,
+    Long1,
+    aligned,
+    padded,
+)
 from gmm.utterances import by_frame
-from mllr.layout import GaussianTables, Layout
+from mllr.layout import OCCUPANCY, Blocks, GaussianTables, Layout
 from mllr.statistics import Statistics
 from mllr.sweeps import SINGULAR, Sweeps
 
@@ -19,8 +31,25 @@ collecting, solving = Kernels("mllr.cpu.collector"), Kernels("mllr.cpu.solver")
 
 _doubles = partial(aligned, dtype=np.float64)
 
-_SLOTS = 96
+_SLOTS, _MOST_TERMS = 96, 8
+_LEAST_EIGENVALUE = 1e-3
+"""Of G scaled to a unit diagonal: what float32 sums, good to a part in 10⁷, leave sound."""
+_SAMPLED = np.arange(0.5, 32) / 32
 _PROBLEMS_PER_TASK = 16
+
+
+class Problem(NamedTuple):
+    """What is to be summed. The last four are the groups' `Posteriors`."""
+
+    blocks: Blocks
+    gaussians: GaussianTables
+    classes: int
+    frames: Float2
+    """[frame, column] for MLLRMEAN, and otherwise [column, frame]"""
+    starts: Int1
+    frame: Int1
+    component: Int1
+    weight: Float1
 
 
 class Sorting(NamedTuple):
@@ -37,6 +66,13 @@ class Sorting(NamedTuple):
     weights: Double1
     constants: Double1
 
+    @classmethod
+    def create(cls, entries: int, keys: int) -> "Sorting":
+        own_keys, order, spare = np.empty((3, entries), np.int32)
+        means, frames = np.empty((2, entries), np.int64)
+        counts = np.empty(keys, np.int32)
+        return cls(own_keys, counts, order, spare, means, frames, *np.empty((2, entries)))
+
 
 class Slots(NamedTuple):
     """One class's posteriors, merged by source vector."""
@@ -51,6 +87,21 @@ class Slots(NamedTuple):
     """[slot, row]: Σ γ y/σ²"""
     squares: Double1
     """[row]"""
+    source_at: Long1
+    """[slot]: an offset into the sources, as `origin_at` is into what they are measured from"""
+    origin_at: Long1
+
+
+class SingleSlots(NamedTuple):
+    """`Slots` in float32, which are summed twice as fast."""
+
+    elements: Float2
+    factors: Float2
+    weights: Float2
+    targets: Float2
+    squares: Double1
+    source_at: Long1
+    origin_at: Long1
 
 
 class Scratch(NamedTuple):
@@ -68,39 +119,76 @@ class Scratch(NamedTuple):
     spare: Double2
 
 
+def _sum(
+    layout: Layout, problem: Problem, centres: Float2, sorting: Sorting, dtype: type
+) -> NDArray[np.float64]:
+    width, zeros = padded(layout.width), partial(aligned, dtype=dtype)
+    stride = _SLOTS + 64 // np.dtype(dtype).itemsize  # which spreads a column over the cache's sets
+    slots = Slots(
+        zeros(layout.width + 1, stride),
+        zeros(_MOST_TERMS, stride),
+        zeros(_SLOTS + 1, width),
+        zeros(_SLOTS + 1, width),
+        _doubles(width),
+        *np.empty((2, _SLOTS), np.int64),
+    )
+    slots.elements[-1] = 1
+    shape = len(problem.starts) - 1, problem.classes, layout.size
+    flat = np.zeros(math.prod(shape) + _MOST_TERMS * width + LANES)  # whole vectors are added
+    kernel = collecting.collect_in_singles if dtype is np.float32 else collecting.collect_in_doubles
+    kernel(problem, centres, sorting, slots, flat)
+    return flat[: math.prod(shape)].reshape(shape)
+
+
+def _centres(layout: Layout, by_coefficient: Float2, posteriors: Posteriors) -> Float2:
+    """[group, padded coefficient]: the mean of a few frames from all through each group."""
+    starts = posteriors.starts
+    centres = np.zeros((len(starts) - 1, padded(layout.width)), np.float32)
+    if starts[-1] > starts[0]:
+        entries = starts[:-1, None] + np.diff(starts)[:, None] * _SAMPLED
+        frames = posteriors.frame.take(entries.astype(np.intp), mode="clip")
+        centres[:, : layout.width] = by_coefficient[: layout.width, frames].mean(axis=2).T
+    return centres
+
+
+def _bears_rounding(layout: Layout, values: NDArray[np.float64]) -> bool:
+    """Whether each block's G is far from singular. One row speaks for all, which share their ζ."""
+    if not np.isfinite(values).all():
+        return False
+    occupied = values[values[..., OCCUPANCY] > 0]
+    for index in layout.indices:
+        matrices = occupied[:, index.quadratic[:, 0]]
+        try:
+            np.linalg.cholesky(matrices * (1 - _LEAST_EIGENVALUE * np.eye(matrices.shape[-1])))
+        except np.linalg.LinAlgError:
+            return False
+    return True
+
+
 def collect(
     layout: Layout,
     gaussians: GaussianTables,
     classes: int,
     by_coefficient: Float2,
     posteriors: Posteriors,
+    exact: bool = False,
 ) -> NDArray[np.float64]:
-    width, groups = padded(layout.width), len(posteriors.starts) - 1
-    stride = _SLOTS + LANES // 2  # which spreads a column over the cache's sets
-    slots = Slots(
-        _doubles(layout.width + 1, stride),
-        _doubles(4, stride),
-        _doubles(_SLOTS + 1, width),
-        _doubles(_SLOTS + 1, width),
-        _doubles(width),
-    )
-    slots.elements[-1] = 1
-    most, frames = int(np.diff(posteriors.starts).max()), by_frame(by_coefficient)
-    keys, order, spare = np.empty((3, most), np.int32)
-    counts = np.empty(max(len(frames), len(gaussians.gaussian), classes), np.int32)
-    sorting = Sorting(
-        keys,
-        counts,
-        order,
-        spare,
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-        *np.empty((2, most)),
-    )
-    size = groups * classes * layout.size
-    flat = np.zeros(size + 4 * width + LANES)  # terms are added in fours, and in whole vectors
-    collecting.collect(layout.blocks, gaussians, classes, frames, *posteriors, sorting, slots, flat)
-    return flat[:size].reshape(groups, classes, layout.size)
+    """[group, class, statistic]. Unless `exact`, products are float32 where that proves safe."""
+    by_mean = layout.kind == "MLLRMEAN"
+    frames = by_frame(by_coefficient) if by_mean else np.ascontiguousarray(by_coefficient)
+    problem = Problem(layout.blocks, gaussians, classes, frames, *posteriors)
+    keys = max(by_coefficient.shape[1], len(gaussians.gaussian), classes)
+    sorting = Sorting.create(int(np.diff(posteriors.starts).max()), keys)
+    origins = np.zeros((len(posteriors.starts) - 1, padded(layout.width)), np.float32)
+    if classes == 1 and not exact:  # of many, some class nearly always has too few frames
+        is_centred = layout.bias and layout.kind != "MLLRCOV"
+        centres = _centres(layout, by_coefficient, posteriors) if is_centred else origins
+        values = _sum(layout, problem, centres, sorting, np.float32)
+        if _bears_rounding(layout, values):
+            if is_centred:
+                collecting.restore_origin(layout.blocks, centres, values.reshape(-1))
+            return values
+    return _sum(layout, problem, origins, sorting, np.float64)
 
 
 def solve_rows(

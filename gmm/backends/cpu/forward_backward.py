@@ -42,6 +42,7 @@ from gmm.runtime.simd import (
     lane_sum,
     load,
     log,
+    log_add,
     lowest_bit,
     maximum,
     splat,
@@ -96,16 +97,12 @@ def _score_nodes(
 @inline
 def _predict(links: Links, nodes: Nodes, node: int) -> Vector:
     stride = links.arcs.shape[1]
-    best, total = splat(NEVER), splat(ZERO)
-    for k in range(len(links.arcs)):
-        best = maximum(
-            load(nodes.alpha, node + links.back - k) + load(links.arcs, k * stride + node), best
-        )
+    predicted = load(nodes.alpha, node) + load(links.arcs, links.back * stride + node)
     for k in range(len(links.arcs)):
         arcs = load(links.arcs, k * stride + node)
-        if bits(arcs > POSSIBLE):
-            total += exp(load(nodes.alpha, node + links.back - k) + arcs - best)
-    return best + log(maximum(total, 1.0))
+        if k != links.back and bits(arcs > POSSIBLE):
+            predicted = log_add(predicted, load(nodes.alpha, node + links.back - k) + arcs)
+    return maximum(predicted, NEVER)
 
 
 @inline
