@@ -6,11 +6,14 @@ or steady channel, and so that it says what the cepstra's means and covariances 
 """
 
 from collections.abc import Iterable
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from gmm.utterances import split_into_batches
 from htkio import Kind
 from htkio.features.blanks import without_blanks
 from htkio.features.conversion import loudness
@@ -24,6 +27,7 @@ LAYERS = (7, 2), (3, 2), (1, 1)
 """Each one's frames of context, and its stride."""
 
 _SHORTEST = 32  # frames
+_PARTS_AT_ONCE = 32
 
 
 def _coefficients(kind: Kind, width: int) -> int:
@@ -51,16 +55,42 @@ def cosines(channels: int) -> NDArray[np.float64]:
     return np.cos(np.pi / channels * np.outer(np.arange(channels) + 0.5, 1 + np.arange(CEPSTRA)))
 
 
-def _embed_part(values: Floats) -> Floats:
+@cache
+def _layer_matrix(number: int, context: int) -> Floats:
+    """[frame of context × channel, output]: in this order a window's inputs are adjacent."""
+    stored = trained(VOICEPRINTS)[f"matrix{number}"]
+    return stored.reshape(-1, context, stored.shape[1]).swapaxes(0, 1).reshape(stored.shape)
+
+
+def _embed_parts(parts: Floats) -> Floats:
+    """[part, dimension], from [part, frame, coefficient]. Each layer is one matrix product."""
     weights = trained(VOICEPRINTS)
-    values = np.resize(values, (max(len(values), _SHORTEST), values.shape[1]))
-    values = (values - values.mean(axis=0)) / (values.std(axis=0) + np.float32(1e-5))
+    values = parts.take(np.arange(max(parts.shape[1], _SHORTEST)), axis=1, mode="wrap")
+    values -= values.mean(axis=1, keepdims=True)
+    values /= np.sqrt(_mean_squares(values))[:, None] + np.float32(1e-5)
     for number, (context, stride) in enumerate(LAYERS):
-        spliced = sliding_window_view(values, context, axis=0)[::stride]
-        values = spliced.reshape(len(spliced), -1) @ weights[f"matrix{number}"]
-        values = np.maximum(values + weights[f"bias{number}"], 0)
-    pooled = np.concatenate([values.mean(axis=0), np.sqrt((values**2).mean(axis=0) + 1e-5)])
+        matrix = _layer_matrix(number, context)
+        spliced = sliding_window_view(values, context, axis=1)[:, ::stride].swapaxes(2, 3)
+        outputs = np.ascontiguousarray(spliced).reshape(-1, len(matrix)) @ matrix
+        outputs += weights[f"bias{number}"]
+        values = np.maximum(outputs, 0, out=outputs).reshape(*spliced.shape[:2], -1)
+    pooled = np.hstack([values.mean(axis=1), np.sqrt(_mean_squares(values) + 1e-5)])
     return pooled @ weights["matrix"] + weights["bias"]
+
+
+def _mean_squares(values: Floats) -> Floats:
+    return np.einsum("pfc,pfc->pc", values, values) / np.float32(values.shape[1])
+
+
+def _embed(values: Floats) -> Floats:
+    """The sum of the unit vectors of parts of about PART frames, which differ by one at most."""
+    parts = np.array_split(values, max(round(len(values) / PART), 1))
+    batches = (
+        np.stack(some)
+        for _, alike in groupby(parts, len)
+        for some in split_into_batches(alike, _PARTS_AT_ONCE, lambda _: 1)
+    )
+    return unit_length(np.concatenate(list(map(_embed_parts, batches)))).sum(axis=0)
 
 
 def voiceprints(
@@ -73,7 +103,5 @@ def voiceprints(
     for features in stretches:
         if not _suits(kind, features.shape[1], period):
             return {}
-        values = inputs(without_blanks(features), kind)
-        parts = np.array_split(values, max(round(len(values) / PART), 1))
-        vectors.append(unit_length(np.array(list(map(_embed_part, parts)))).sum(axis=0))
+        vectors.append(_embed(inputs(without_blanks(features), kind)))
     return {VOICEPRINTS: unit_length(np.array(vectors))}
