@@ -3,23 +3,38 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from gmm import AcousticModel
-from gmm.runtime.parallel import ordered_map, thread_count
+from gmm.runtime.forking import forked_map
+from gmm.runtime.parallel import thread_count
 from gmm.utterances import Batch, load_parameters
-from htkio import Corpus, HTKError, Parameters
+from htkio import Corpus, HTKError, Kind, Parameters, Segment
 from htkio.features.parameters import Expected
 from tracking.data import Data, Progress
 
 
+class _Outline(NamedTuple):
+    """Features without their values, which are not worth sending between processes."""
+
+    shape: tuple[int, ...]
+    kind: Kind
+    period: float
+
+    def blank(self) -> Parameters:
+        return Parameters(np.empty(self.shape, np.float32), self.kind, self.period)
+
+
 def _check_segment(
-    data: Data, corpus: Corpus, model: AcousticModel | None
-) -> tuple[Parameters | None, list[str]]:
-    """For a corpus of one segment: its features if they load, and its faults."""
-    [segment], faults, utterances, loaded = corpus.segments, [], [], None
+    data: Data, corpus: Corpus, model: AcousticModel | None, segment: Segment
+) -> tuple[_Outline | None, list[str]]:
+    """Its features if they load, and its faults."""
+    faults, utterances, loaded = [], [], None
     try:
         if data.has_transcripts and model:
-            utterances = data.utterances(corpus)
+            utterances = data.utterances(replace(corpus, segments=[segment]))
         elif data.has_transcripts:
             corpus.transcript(segment)
     except HTKError as problem:
@@ -33,7 +48,7 @@ def _check_segment(
                 faults.append(f"{name}: {cause}")
     except HTKError as problem:
         faults.append(str(problem))
-    return loaded, faults
+    return loaded and _Outline(loaded.values.shape, loaded.kind, loaded.period), faults
 
 
 def check_data(data: Data, on_progress: Progress = lambda segments: None) -> tuple[str, list[str]]:
@@ -43,13 +58,14 @@ def check_data(data: Data, on_progress: Progress = lambda segments: None) -> tup
         corpus = data.read_corpus(placed=False)
         uses = Counter(segment.entry.logical for segment in corpus.segments)
         faults = [f"{name} is listed {count} times" for name, count in uses.items() if count > 1]
-        singles = (replace(corpus, segments=[segment]) for segment in corpus.segments)
-        results = ordered_map(lambda one: _check_segment(data, one, model), singles, thread_count())
+        check = partial(_check_segment, data, corpus, model)
+        results = forked_map(check, corpus.segments, thread_count())
         frames, expected = 0, None
-        for segment, (loaded, found) in zip(corpus.segments, results, strict=True):
+        for segment, (outline, found) in zip(corpus.segments, results, strict=True):
             faults += found
             on_progress(1)
-            if loaded is not None:
+            if outline is not None:
+                loaded = outline.blank()
                 frames += len(loaded.values)
                 expected = expected or Expected.like(loaded, segment.entry.path)
                 try:

@@ -2,21 +2,24 @@
 
 from gmm.runtime.compiler import export, inline
 from gmm.runtime.simd import item, put
-from gmm.runtime.types import Double1, Float2
+from gmm.runtime.types import Double3, Float2
 from mllr.layout import SQUARES, Blocks
 
 
 @inline
-def _add_multiple(values: Double1, to: int, of: int, factor: float, rows: int) -> None:
+def _add_multiple(values: Double3, to: int, of: int, factor: float, rows: int) -> None:
     for row in range(rows):
         put(values, to + row, item(values, to + row) + factor * item(values, of + row))
 
 
 @inline
 def _restore_block(
-    centres: Float2, centre: int, size: int, values: Double1, squares: int, linear: int
+    centres: Float2, centre: int, size: int, values: Double3, squares: int, linear: int
 ) -> None:
-    """The targets are moved first, and then each element of ζ but its last, which is 1."""
+    """The targets are moved first, and then each element of ζ but its last, which is 1.
+
+    Each product follows Σ(u + c)(v + d) = Σuv + c·Σv + d·Σ(u + c).
+    """
     quadratic, count = linear + (size + 1) * size, size + 1
 
     def pair(a: int, b: int) -> int:
@@ -24,10 +27,11 @@ def _restore_block(
 
     for row in range(size):
         shift = 1.0 * item(centres, centre + row)
-        sums, weights = values[linear + size * size + row], values[pair(size, size) + row]
-        values[squares + row] += shift * (2 * sums + shift * weights)
+        sums = linear + size * size + row
+        _add_multiple(values, squares + row, sums, shift, 1)
         for a in range(count):
-            values[linear + a * size + row] += shift * values[pair(a, size) + row]
+            _add_multiple(values, linear + a * size + row, pair(a, size) + row, shift, 1)
+        _add_multiple(values, squares + row, sums, shift, 1)
     for a in range(size):
         shift = 1.0 * item(centres, centre + a)
         _add_multiple(values, linear + a * size, linear + size * size, shift, size)
@@ -39,10 +43,10 @@ def _restore_block(
 
 
 @export
-def restore_origin(blocks: Blocks, centres: Float2, values: Double1) -> int:
-    """Turn [group × statistic] values about `centres`, with a bias, into those about zero."""
-    for group in range(len(centres)):
-        origin = group * blocks.offsets[len(blocks.offsets) - 1]
+def restore_origin(blocks: Blocks, centres: Float2, values: Double3) -> int:
+    """Turn [group, class, statistic] values about `centres`, with a bias, into those about zero."""
+    for own in range(len(values) * values.shape[1]):
+        group, origin = own // values.shape[1], own * values.shape[2]
         for block in range(len(blocks.rows) - 1):
             first, size = blocks.rows[block], blocks.rows[block + 1] - blocks.rows[block]
             centre, linear = group * centres.shape[1] + first, origin + blocks.offsets[block]

@@ -73,7 +73,8 @@ def _embed_parts(parts: Floats) -> Floats:
         spliced = sliding_window_view(values, context, axis=1)[:, ::stride].swapaxes(2, 3)
         outputs = np.ascontiguousarray(spliced).reshape(-1, len(matrix)) @ matrix
         outputs += weights[f"bias{number}"]
-        values = np.maximum(outputs, 0, out=outputs).reshape(*spliced.shape[:2], -1)
+        outputs.clip(0, np.inf, out=outputs)  # four times as fast as `maximum` with a scalar
+        values = outputs.reshape(*spliced.shape[:2], -1)
     pooled = np.hstack([values.mean(axis=1), np.sqrt(_mean_squares(values) + 1e-5)])
     return pooled @ weights["matrix"] + weights["bias"]
 
