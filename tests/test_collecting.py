@@ -54,7 +54,7 @@ def both(layout, classes, distort):
     return found, by_definition(layout, classes, tables, frames, posteriors)
 
 
-@pytest.mark.parametrize("classes", [1, 2, 3])
+@pytest.mark.parametrize("classes", [1, 2])
 @pytest.mark.parametrize("offset", [0, 300])
 @pytest.mark.parametrize(
     "layout",
@@ -77,15 +77,14 @@ def test_sums_are_as_good_as_float64s_however_far_the_features_lie_from_zero(
     np.testing.assert_allclose(mllr.auxiliary(ours, best), mllr.auxiliary(exact, best), rtol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["CMLLR", "MLLRMEAN"])
 @pytest.mark.parametrize("noise", [0, 1e-3])
-def test_features_that_nearly_repeat_one_another_are_summed_in_float64(kind, noise):
+def test_features_that_nearly_repeat_one_another_are_summed_in_float64(noise):
     def collinear(values):
         values[:, -1] = 0.3 * values[:, -2] - 0.7 * values[:, -3] + noise * values[:, -1]
         return values
 
-    layout = mllr.Layout(kind, (17, 3))
+    layout = mllr.Layout("CMLLR", (17, 3))
     found, expected = both(layout, 1, collinear)
     np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
     estimated = mllr.solve(mllr.Statistics(found[[1, 3]], layout)).estimated
-    assert (estimated == (noise > 0 or kind == "MLLRMEAN")).all()  # which has a ridge
+    assert (estimated == (noise > 0)).all()

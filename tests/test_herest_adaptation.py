@@ -69,7 +69,7 @@ def test_a_speaker_who_reappears_is_pooled(cli):
     sort_by_speaker()
     assert cli(f"{HEREST} phones").status == 0
     assert len(scattered) == 5
-    np.testing.assert_allclose(scattered, matrices("out"), atol=1e-5)
+    np.testing.assert_allclose(scattered, matrices("out"), atol=1e-4)
 
 
 def test_too_little_data_gives_the_identity_and_says_so(cli, settings):

@@ -1,6 +1,7 @@
 """HERest: its switches, and the lines that it prints before it starts work."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 import numpy as np
 
@@ -93,6 +94,5 @@ def run(words: Sequence[str]) -> None:
     adapter = tool.adapter()
     if tool.trace:
         _introduce(tool, adapter.model.source, updates)
-    from htkadapt.htk.herest_jobs import adapt, train  # --help should not wait for these
-
-    (adapt if "a" in updates else train)(tool, adapter, updates)
+    job = "adapting" if "a" in updates else "training"
+    import_module(f"htkadapt.htk.herest_{job}").run(tool, adapter, updates)  # each is slow to load

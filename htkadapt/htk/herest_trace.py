@@ -9,6 +9,7 @@ from htkadapt.htk.tool import Tool
 from htkio import LabelStore
 from mllr import Classes, SpeakerTransform
 
+COMPLETE = "Reestimation complete - average log prob per frame ="
 TREE, TRANSFORMS, SPEAKERS = 8, 16, 32
 
 

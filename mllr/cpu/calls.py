@@ -180,13 +180,14 @@ def collect(
     keys = max(by_coefficient.shape[1], len(gaussians.gaussian), classes)
     sorting = Sorting.create(int(np.diff(posteriors.starts).max()), keys)
     origins = np.zeros((len(posteriors.starts) - 1, padded(layout.width)), np.float32)
-    if classes <= 2 and not exact:  # of more, one nearly always has too few frames
-        is_centred = layout.bias and layout.kind != "MLLRCOV"
+    # Elsewhere the sources are often too few for float32, and the attempt would be wasted.
+    if classes == 1 and not by_mean and not exact:
+        is_centred = layout.bias and layout.kind == "CMLLR"
         centres = _centres(layout, by_coefficient, posteriors) if is_centred else origins
         values = _sum(layout, problem, centres, sorting, np.float32)
         if _bears_rounding(layout, values):
             if is_centred:
-                collecting.restore_origin(layout.blocks, centres, values)
+                collecting.restore_origin(layout.blocks, centres, values[:, 0])
             return values
     return _sum(layout, problem, origins, sorting, np.float64)
 

@@ -2,19 +2,19 @@
 
 from gmm.runtime.compiler import export, inline
 from gmm.runtime.simd import item, put
-from gmm.runtime.types import Double3, Float2
+from gmm.runtime.types import Double2, Float2
 from mllr.layout import SQUARES, Blocks
 
 
 @inline
-def _add_multiple(values: Double3, to: int, of: int, factor: float, rows: int) -> None:
+def _add_multiple(values: Double2, to: int, of: int, factor: float, rows: int) -> None:
     for row in range(rows):
         put(values, to + row, item(values, to + row) + factor * item(values, of + row))
 
 
 @inline
 def _restore_block(
-    centres: Float2, centre: int, size: int, values: Double3, squares: int, linear: int
+    centres: Float2, centre: int, size: int, values: Double2, squares: int, linear: int
 ) -> None:
     """The targets are moved first, and then each element of ζ but its last, which is 1.
 
@@ -43,10 +43,10 @@ def _restore_block(
 
 
 @export
-def restore_origin(blocks: Blocks, centres: Float2, values: Double3) -> int:
-    """Turn [group, class, statistic] values about `centres`, with a bias, into those about zero."""
-    for own in range(len(values) * values.shape[1]):
-        group, origin = own // values.shape[1], own * values.shape[2]
+def restore_origin(blocks: Blocks, centres: Float2, values: Double2) -> int:
+    """Turn [group, statistic] values about `centres`, with a bias, into those about zero."""
+    for group in range(len(values)):
+        origin = group * values.shape[1]
         for block in range(len(blocks.rows) - 1):
             first, size = blocks.rows[block], blocks.rows[block + 1] - blocks.rows[block]
             centre, linear = group * centres.shape[1] + first, origin + blocks.offsets[block]

@@ -65,8 +65,7 @@ def _layer_matrix(number: int, context: int) -> Floats:
 def _embed_parts(parts: Floats) -> Floats:
     """[part, dimension], from [part, frame, coefficient]. Each layer is one matrix product."""
     weights = trained(VOICEPRINTS)
-    values = parts.take(np.arange(max(parts.shape[1], _SHORTEST)), axis=1, mode="wrap")
-    values -= values.mean(axis=1, keepdims=True)
+    values = parts - parts.mean(axis=1, keepdims=True)
     values /= np.sqrt(_mean_squares(values))[:, None] + np.float32(1e-5)
     for number, (context, stride) in enumerate(LAYERS):
         matrix = _layer_matrix(number, context)
@@ -85,6 +84,7 @@ def _mean_squares(values: Floats) -> Floats:
 
 def _embed(values: Floats) -> Floats:
     """The sum of the unit vectors of parts of about PART frames, which differ by one at most."""
+    values = np.resize(values, (max(len(values), _SHORTEST), values.shape[1]))
     parts = np.array_split(values, max(round(len(values) / PART), 1))
     batches = (
         np.stack(some)

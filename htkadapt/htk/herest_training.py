@@ -1,13 +1,11 @@
-"""HERest's switches as the options of its two jobs."""
+"""HERest's switches as the options for re-estimating models."""
 
-import math
-from functools import partial
-
-from gmm import Pruning, get_backend, utterances_of
+from gmm import utterances_of
 from gmm.training import Rules
-from htkadapt.htk.herest_trace import Trace
+from htkadapt.htk.herest_passes import pass_options
+from htkadapt.htk.herest_trace import COMPLETE, Trace
 from htkadapt.htk.tool import Tool
-from htkio import Corpus, HTKError, Kind
+from htkio import HTKError, Kind
 from htkio.errors import UnsupportedError, warn
 from htkio.files import rename, write_atomically
 from htkio.models.accumulators import AccumulatorFormat, Accumulators, format_occupancies
@@ -17,64 +15,10 @@ from htkio.models.sets import MIN_WEIGHT
 from htkio.outputs import write_like_htk
 from mllr import (
     Adapter,
-    PassOptions,
     SemiTiedOptions,
-    TransformFiles,
-    TransformOptions,
-    Transforms,
     paired,
-    write_transforms,
 )
-from mllr.aligning import USUAL_MASK, load_guide
-from mllr.layout import KINDS
 from mllr.training import SINGLE_PASS_REFUSAL, reestimate, sum_for_training
-
-_COMPLETE = "Reestimation complete - average log prob per frame ="
-
-
-def _pass_options(tool: Tool, corpus: Corpus, trace: Trace) -> PassOptions:
-    line, mask = tool.line, tool.line.get("h", USUAL_MASK)
-    if len({use[1] for use in line.uses.get("J", []) if len(use) > 1}) > 1:
-        raise HTKError(line.error, "only one -J can give an extension")
-    beams = line.uses.get("t", [Pruning.configured(tool.config)])[-1]
-    threshold = line.get("c", tool.config.module("HFB").number("MINFORPROB", 10))
-    if min(*beams, threshold) < 0:
-        raise HTKError(line.error, "the thresholds of -t and -c cannot be negative")
-    if guide := load_guide(tool.config, line.all("J")):
-        tool.say("2-model re-estimation enabled")
-    print(f"Pruning-On[{' '.join(f'{b:.1f}' for b in beams)}]" if beams[0] else "Pruning-Off")
-    inputs = Transforms(None, line.get("J", position=1), tool.settings.text("INXFORMMASK", mask))
-    parents = Transforms(
-        line.get("E"), line.get("E", position=1), tool.settings.text("PAXFORMMASK", mask)
-    )
-    return PassOptions(
-        Pruning.of(beams)._replace(least_posterior=math.exp(-threshold)),
-        inputs if "a" in line else None,
-        parents if "E" in line else None,
-        guide,
-        tool.settings.text("ALIGNXFORMEXT") or None,
-        get_backend(frames=corpus.estimate_frames),
-        trace.outcome,
-        trace.input_transform,
-    )
-
-
-def adapt(tool: Tool, adapter: Adapter, updates: str) -> None:
-    line = tool.line
-    corpus = tool.corpus(line.files()).with_speakers(line.get("h", USUAL_MASK), line.get("l"))
-    files = TransformFiles(
-        tool.output_folder("K") or "",
-        line.get("K", position=1),
-        binary_models="B" in line,
-        **line.given(together="z"),
-    )
-    settings = TransformOptions().resolve(adapter, tool.config, KINDS, like_herest=True)
-    if "s" in line:
-        warn("as in HTK, -s writes nothing with -u a")
-    options = _pass_options(tool, corpus, trace := Trace(tool, corpus.labels))
-    report = partial(trace.transform, settings.classes)
-    write_transforms(adapter, corpus, settings, files, options, tool.config, report)
-    tool.say(f"{_COMPLETE} {trace.log_likelihood / trace.frames:e} ({trace.frames} frames)")
 
 
 def _rules(tool: Tool, updates: str) -> Rules:
@@ -92,7 +36,7 @@ def _sums(tool: Tool, adapter: Adapter, updates: str) -> tuple[Accumulators, Kin
     files, models, in_pairs = tool.line.files(), adapter.model.source, "r" in tool.line
     corpus = tool.corpus(files[::2], "HPARM1") if in_pairs else tool.corpus(files)
     second = tool.corpus(files[1::2], "HPARM2") if in_pairs else None
-    options = _pass_options(tool, corpus, Trace(tool, corpus.labels))
+    options = pass_options(tool, corpus, Trace(tool, corpus.labels))
     if tool.line.get("p") == 0:
         sums = AccumulatorFormat(models, updates, tool.config.read_order).read(files)
         return sums, None if second is None else second.loader.target.without("CK")
@@ -106,7 +50,7 @@ def _sums(tool: Tool, adapter: Adapter, updates: str) -> tuple[Accumulators, Kin
     return sum_for_training(adapter, utterances, updates, options, kind), kind
 
 
-def train(tool: Tool, adapter: Adapter, updates: str) -> None:
+def run(tool: Tool, adapter: Adapter, updates: str) -> None:
     line, config, models = tool.line, tool.config, adapter.model.source
     saving = Saving.from_config(
         config, tool.output_folder("M"), "B" in line, line.get("o", line.get("x"))
@@ -139,5 +83,5 @@ def train(tool: Tool, adapter: Adapter, updates: str) -> None:
         tool.say(f"Total {elements} floored variance elements in {gaussians} different mixes")
     tool.say(f"Saving hmm's to dir {saving.folder or 'Current'}")
     write_like_htk(outputs, config)
-    tool.say(f"{_COMPLETE} {sums.log_likelihood / sums.frames:e}")
+    tool.say(f"{COMPLETE} {sums.log_likelihood / sums.frames:e}")
     tool.say(f"     - total frames seen          = {sums.frames:e}")
