@@ -68,6 +68,7 @@ class Pass(NamedTuple):
     pruning: Pruning = Pruning()
     count_arcs: bool = False
     condense: Callable[[Iterable[Any]], Any] | None = None
+    is_mostly_python: bool = False
 
     def load(self, work: Work) -> Loaded:
         aligning = Batch.load(work.guide or work.model, work.utterances)

@@ -23,6 +23,7 @@ BATCH_STATES = 4000
 class _Searches(NamedTuple):
     """The `Job`, whose work has a `Find` for its context."""
 
+    is_mostly_python: bool
     condense: None = None
 
     @in_turn()
@@ -49,9 +50,10 @@ def search_each(
     model: AcousticModel | Aligning,
     utterances: Iterable[Utterance],
     backend: Backend | None = None,
+    is_mostly_python: bool = False,
 ) -> Iterator[tuple[Outcome, Any]]:
     """Each utterance's outcome and value, or None if it is left out."""
     backend, aligning = backend or get_backend(), model if callable(model) else lambda _: model
     work = plan(utterances, backend, lambda own: (own, find), aligning, BATCH_STATES)
-    for outcomes, values in reporting(backend.run(_Searches(), work), 3233):
+    for outcomes, values in reporting(backend.run(_Searches(is_mostly_python), work), 3233):
         yield from zip(outcomes, values, strict=True)

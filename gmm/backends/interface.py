@@ -135,6 +135,10 @@ class Job(Protocol):
     def condense(self) -> Callable[[Iterable[Any]], Any] | None:
         """Sums many batches' values, for a back end that must send them far."""
 
+    @property
+    def is_mostly_python(self) -> bool:
+        """If so, threads would only take turns at it, and processes do better."""
+
     def load(self, work: Work) -> Any:
         """The host's share, which threads do side by side."""
 

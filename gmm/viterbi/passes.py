@@ -39,7 +39,7 @@ def align_words(
         aligned = aligner.align_or_raise(model, features.values, words, utterance.name)
         return sum(aligned.word_spans.scores), describe(utterance, aligned, features.period)
 
-    return search_each(find, model, utterances, backend)
+    return search_each(find, model, utterances, backend, is_mostly_python=True)
 
 
 @dataclass(frozen=True)
