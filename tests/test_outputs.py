@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import htkio
+from gmm.backends.cpu.backend import _in_rounds
+from gmm.backends.interface import Work
 from gmm.runtime import folder
 from gmm.runtime.forking import forked_map
 from tests.test_mishaps import start
@@ -87,6 +89,26 @@ def test_a_process_with_threads_is_never_forked():
         assert set(forked_map(lambda _: os.getpid(), range(12), 2)) == {os.getpid()}
     finally:
         stop.set()
+
+
+def test_forked_workers_align_and_report_as_one_thread_does(words):
+    entries = [*words * 4, words[0]._replace(frames=(0, 9)), *words]
+    htkio.write_script("show.scp", entries)
+    line = "HVite -T 1 -a -m -S show.scp -C plp.cfg -H models.mmf -I words.mlf -i o.mlf dict phones"
+    results = []
+    for threads in "1", "3":
+        process = start(line, env=os.environ | {"HTKADAPT_THREADS": threads})
+        _, warnings = process.communicate()
+        assert process.returncode == 0 and f"left out 1 of {len(entries)}" in str(warnings)
+        results.append(Path("o.mlf").read_text())
+    assert results[0] == results[1] and results[0].count(".rec") == len(entries) - 1
+
+
+def test_a_round_of_forked_work_holds_few_models():
+    work = [Work([], model=n // 3) for n in range(300)]
+    rounds = list(_in_rounds(work))
+    assert [item for some in rounds for item in some] == work
+    assert max(len({item.model for item in some}) for some in rounds) == 32
 
 
 def test_termination_ends_the_workers_too(show):
