@@ -313,16 +313,6 @@ _ROUNDER = 1.5 * 2**_MANTISSA_BITS + 127
 _LN2 = math.log(2)
 
 
-def _series(function: Callable[[Any], Any], degree: int, low: float, high: float) -> Any:
-    """The coefficients, lowest first, of nearly the best polynomial for function(x) / x."""
-    nodes = low + (high - low) * (np.polynomial.chebyshev.chebpts1(100) + 1) / 2
-    powers = nodes[:, None] ** np.arange(1, degree + 2)
-    return tuple(np.linalg.lstsq(powers, function(nodes))[0])
-
-
-_EXP, _LOG1P = _series(np.expm1, 4, -_LN2 / 2, _LN2 / 2), _series(np.log1p, 8, 0, 1)
-
-
 @inline
 def exp(x: Vector) -> Vector:
     """e^x in float32 for x < 88, to 2 parts in 10⁷. Below -40 it stays at e^-40.
@@ -332,8 +322,9 @@ def exp(x: Vector) -> Vector:
     x = maximum(x, -40.0)
     rounded = x * (1 / _LN2) + _ROUNDER
     r = x - (rounded - _ROUNDER) * _LN2
-    series = (((r * _EXP[4] + _EXP[3]) * r + _EXP[2]) * r + _EXP[1]) * r + _EXP[0]
-    return (series * r + 1.0) * _shift_into_exponent(rounded)
+    r2 = r * r
+    tail = (r * (1 / 120) + 1 / 24) + r2 * (1 / 720)
+    return ((r + 1.0) + r2 * ((r * (1 / 6) + 0.5) + r2 * tail)) * _shift_into_exponent(rounded)
 
 
 @inline
@@ -345,12 +336,20 @@ def log(x: Vector) -> Vector:
     return exponent * _LN2 + s * ((s2 * (2 / 3) + 2.0) + s2 * s2 * (s2 * (2 / 7) + 2 / 5))
 
 
+# ln(1 + u) / u, interpolated at Chebyshev's points on [0, 1].
+_SOFT = tuple(
+    np.polynomial.Chebyshev.interpolate(lambda u: np.log1p(u) / u, 8, [0, 1])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
+)
+
+
 @inline
 def log_add(a: Vector, b: Vector) -> Vector:
     """ln(e^a + e^b) in float32, for half the work of two `exp` and a `log`."""
     larger = maximum(a, b)
     u = exp(minimum(a, b) - larger)
     u2 = u * u
-    low = (u * _LOG1P[1] + _LOG1P[0]) + u2 * (u * _LOG1P[3] + _LOG1P[2])
-    high = (u * _LOG1P[5] + _LOG1P[4]) + u2 * (u * _LOG1P[7] + _LOG1P[6] + u2 * _LOG1P[8])
+    low = (u * _SOFT[1] + _SOFT[0]) + u2 * (u * _SOFT[3] + _SOFT[2])
+    high = (u * _SOFT[5] + _SOFT[4]) + u2 * (u * _SOFT[7] + _SOFT[6] + u2 * _SOFT[8])
     return larger + u * (low + u2 * u2 * high)
