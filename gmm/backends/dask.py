@@ -149,7 +149,8 @@ class DaskBackend:
             raise HTKError(5020, f"cannot reach the scheduler {self.address}: {problem}") from None
         with client:
             # Dask would tell of a lost scheduler in tracebacks, and for as long as it retries.
-            logging.getLogger("distributed.client").addFilter(_is_not_about_comms)
+            for part in "client", "batched", "comm.core", "comm.tcp", "core":
+                logging.getLogger(f"distributed.{part}").addFilter(_is_not_about_comms)
             try:
                 yield client
             except KilledWorker:
