@@ -1,7 +1,6 @@
 """HERest: its switches, and the lines that it prints before it starts work."""
 
 from collections.abc import Sequence
-from importlib import import_module
 
 import numpy as np
 
@@ -94,5 +93,12 @@ def run(words: Sequence[str]) -> None:
     adapter = tool.adapter()
     if tool.trace:
         _introduce(tool, adapter.model.source, updates)
-    job = "adapting" if "a" in updates else "training"
-    import_module(f"htkadapt.htk.herest_{job}").run(tool, adapter, updates)  # each is slow to load
+    # Each job is slow to load, so only the one that is wanted is imported.
+    if "a" in updates:
+        from htkadapt.htk import herest_adapting
+
+        herest_adapting.run(tool, adapter, updates)
+    else:
+        from htkadapt.htk import herest_training
+
+        herest_training.run(tool, adapter, updates)

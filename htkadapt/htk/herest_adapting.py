@@ -6,12 +6,7 @@ from htkadapt.htk.herest_passes import pass_options
 from htkadapt.htk.herest_trace import COMPLETE, Trace
 from htkadapt.htk.tool import Tool
 from htkio.errors import warn
-from mllr import (
-    Adapter,
-    TransformFiles,
-    TransformOptions,
-    write_transforms,
-)
+from mllr import Adapter, TransformFiles, TransformOptions, write_transforms
 from mllr.aligning import USUAL_MASK
 from mllr.layout import KINDS
 

@@ -6,10 +6,7 @@ from gmm import Pruning, get_backend
 from htkadapt.htk.herest_trace import Trace
 from htkadapt.htk.tool import Tool
 from htkio import Corpus, HTKError
-from mllr import (
-    PassOptions,
-    Transforms,
-)
+from mllr import PassOptions, Transforms
 from mllr.aligning import USUAL_MASK, load_guide
 
 

@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from gmm.backends.interface import Outcome
 from gmm.runtime.arrays import to_numpy
 from htkadapt.htk.tool import Tool
 from htkio import LabelStore
-from mllr import Classes, SpeakerTransform
+
+if TYPE_CHECKING:  # re-estimation should not wait for these to load
+    from mllr import Classes, SpeakerTransform
 
 COMPLETE = "Reestimation complete - average log prob per frame ="
 TREE, TRANSFORMS, SPEAKERS = 8, 16, 32
 
 
-def _lines(found: SpeakerTransform, classes: Classes) -> Iterator[tuple[int, str]]:
+def _lines(found: "SpeakerTransform", classes: "Classes") -> Iterator[tuple[int, str]]:
     """A node is met on the way down the tree, and its transform on the way back."""
     nodes, number = found.nodes.tolist(), 0
     entered: set[int] = set()
@@ -59,7 +62,7 @@ class Trace:
         if self.flags & SPEAKERS:
             print(f"Using input transform {os.path.splitext(name)[0]}")
 
-    def transform(self, classes: Classes, found: SpeakerTransform) -> None:
+    def transform(self, classes: "Classes", found: "SpeakerTransform") -> None:
         self.speakers += 1
         if self.flags & SPEAKERS:
             print(f"Generating transform {found.speaker} ({self.speakers})")

@@ -13,11 +13,7 @@ from htkio.models.mmf import format_records
 from htkio.models.saving import Saving
 from htkio.models.sets import MIN_WEIGHT
 from htkio.outputs import write_like_htk
-from mllr import (
-    Adapter,
-    SemiTiedOptions,
-    paired,
-)
+from mllr import Adapter, SemiTiedOptions, paired
 from mllr.training import SINGLE_PASS_REFUSAL, reestimate, sum_for_training
 
 
