@@ -1,19 +1,18 @@
 """One batch through the forward-backward kernel, which hands back each difficult utterance."""
 
 import math
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gmm import failures
-from gmm.backends.cpu.beams import UNPRUNED, Attempt, first_beams, most_cells, widen
+from gmm.backends.cpu.beams import UNPRUNED, first_beams, most_cells
 from gmm.backends.cpu.fit import MOST_FOR_MODELS, measure_misfit
 from gmm.backends.cpu.workspace import (
     ALIGNED,
     OUT_OF_ENTRIES,
     TOO_DEEP,
-    UNCONFIRMED,
+    TOO_WIDE,
     Memo,
     Nodes,
     Results,
@@ -58,9 +57,9 @@ class BatchAligner:
         self.scorer = _scorer(model, graphs.state, batch)
         self.sharer = _scorer(*target, batch) if target else self.scorer
         self.frames = np.diff(batch.starts).astype(np.int64)
-        self.wholes = self.frames * (np.diff(graphs.starts) + LANES)
-        self.rooms = most_cells(self.frames, self.wholes)
-        self.beams = first_beams(self.wholes, pruning.beam)
+        wholes = self.frames * (np.diff(graphs.starts) + LANES)
+        self.rooms = most_cells(self.frames, wholes)
+        self.beams = first_beams(wholes, pruning.beam)
         self.reversed_links = links if (self.beams == UNPRUNED).all() else links.reversed()
         if chosen is not None:
             self.beams *= chosen
@@ -73,10 +72,12 @@ class BatchAligner:
             np.empty(longest + 1, np.int64),
             np.empty(cells, np.float32),
             np.empty(cells, np.float32),
+            np.empty(longest, np.float32),
         )
         self.memo = Memo(
             np.empty((longest // LANES + 1, 3), np.int64),
             np.empty(min(cells, _MOST_REMEMBERED), np.float32),
+            np.zeros(1, np.int64),
         )
         entries = _ENTRIES_PER_FRAME * self.sharer.densities.streams * int(self.frames.sum()) + 1
         self.results = Results(
@@ -87,11 +88,10 @@ class BatchAligner:
             np.empty(entries, np.float32),
             np.zeros(((len(links.arcs) + 2) * count_arcs, len(graphs.state))),
             np.empty(longest, np.int32),
-            np.zeros(1),
         )
         self.status = ALIGNED
 
-    def _call(self, first: int, end: int) -> int:
+    def _call(self, first: int) -> int:
         """Returns the last utterance reached, whose fate is then in `status`."""
         graphs, progress = self.batch.graphs, np.array([first], np.int64)
         while True:
@@ -100,7 +100,7 @@ class BatchAligner:
                 *(graphs.links, self.reversed_links),
                 *(self.nodes, self.trellis, self.memo, self.results),
                 *(self.batch.starts, graphs.starts, self.beams, self.rooms),
-                *(self.pruning.limit, self.pruning.least_posterior, progress, end),
+                *(self.pruning.limit, self.pruning.least_posterior, progress),
             )
             if self.status != OUT_OF_ENTRIES:
                 return int(progress[0])
@@ -113,26 +113,13 @@ class BatchAligner:
             new[:used] = old[:used]
             self.results = self.results._replace(**{name: new})
 
-    def _found(self) -> Attempt:
-        return Attempt(self.status != UNCONFIRMED, self.results.effort[0])
-
-    def _attempt(self, u: int, beam: float) -> Attempt:
-        self.beams[u] = beam
-        self._call(u, u + 1)
-        return self._found()
-
-    def _settle(self, u: int) -> str | None:
-        """Finish an utterance that the kernel stopped at. Returns why it cannot be used, if so."""
+    def _fault(self, u: int) -> str | None:
+        """Why the utterance that the kernel stopped at cannot be used, if so."""
         graphs, frames = self.batch.graphs, int(self.frames[u])
         if obstacle := graphs.obstacle(u, frames):
             return obstacle
-        found = widen(
-            partial(self._attempt, u), self._found(), self.beams[u], frames, self.wholes[u]
-        )
-        if not found.confirmed:
-            return failures.TOO_WIDE if found.cells == math.inf else failures.NO_PATH
         if self.status != TOO_DEEP:
-            return None
+            return failures.TOO_WIDE if self.status == TOO_WIDE else failures.NO_PATH
         first, end = graphs.starts[u : u + 2]
         shortfall, *span = measure_misfit(
             self.scorer.densities,
@@ -154,11 +141,11 @@ class BatchAligner:
     def run(self) -> Alignment:
         causes, u = {}, 0
         while u < len(self.frames):
-            u = self._call(u, len(self.frames))
-            if self.status != ALIGNED and (cause := self._settle(u)):
+            u = self._call(u)
+            if self.status != ALIGNED and (cause := self._fault(u)):
                 causes[u] = cause
                 self._drop(u)
             u += 1
-        log_likelihoods, starts, *entries, arc_counts, _, _ = self.results
+        log_likelihoods, starts, *entries, arc_counts, _ = self.results
         posteriors = Posteriors(starts, *(column[: starts[-1]] for column in entries))
         return Alignment(log_likelihoods, posteriors, arc_counts, causes)

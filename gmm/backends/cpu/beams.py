@@ -31,6 +31,8 @@ class Attempt(NamedTuple):
     confirmed: bool
     cells: float
     """How many (frame, node) pairs were visited; infinite if they would pass `most_cells`."""
+    depth: float = 0.0
+    """How far below a frame's best the path lay, if the two searches agreed on one."""
 
 
 def most_cells(frames: Any, whole: Any) -> Any:
@@ -45,16 +47,29 @@ def first_beams(whole: Any, beam: float) -> Any:
     return np.where(whole <= _CELLS, UNPRUNED, _FIRST_IF_LONG)
 
 
+def wider(beam: float, cells: float, depth: float, frames: int, whole: int, room: int) -> float:
+    """The beam to try after an `Attempt` that was not confirmed, or 0 if there is none.
+
+    The forward-backward kernel has a compiled copy of this.
+    """
+    if cells == math.inf or beam >= UNPRUNED:
+        return 0.0
+    cells = max(cells, _FEWEST_CELLS_A_FRAME * frames)
+    while True:
+        beam *= _GROWTH
+        # An unpruned search needs no second one to confirm it.
+        if beam > _WIDEST or (whole <= room and whole < _WORTH_PRUNING * cells):
+            return UNPRUNED
+        if depth <= SAFE_DEPTH * beam:  # or the same path would only be refused again
+            return beam
+        cells *= _GROWTH
+
+
 def widen(
     attempt: Callable[[float], Attempt], found: Attempt, beam: float, frames: int, whole: int
 ) -> Attempt:
     """Go on from what `beam` found, until it is confirmed or no wider search is possible."""
-    affordable = whole == most_cells(frames, whole)
-    while not found.confirmed and found.cells < math.inf and beam < UNPRUNED:
-        beam *= _GROWTH
-        # An unpruned search needs no second one to confirm it.
-        cells = max(found.cells, _FEWEST_CELLS_A_FRAME * frames)
-        if beam > _WIDEST or (affordable and whole < _WORTH_PRUNING * cells):
-            beam = UNPRUNED
+    room = most_cells(frames, whole)
+    while not found.confirmed and (beam := wider(beam, *found[1:], frames, whole, room)):
         found = attempt(beam)
     return found

@@ -47,7 +47,12 @@ class Nodes(NamedTuple):
     """[frame of the window, node]"""
     scored_at: Int1
     """[state]: the node for which it was last scored"""
-    alpha: Float1
+    lowest: Int1
+    """[node]: the first node that it, or any after it, leads to"""
+    highest: Int1
+    """[node]: the one after the last that it, or any before it, leads to"""
+    alpha: Float2
+    """[frame parity, node]"""
     gamma: Float2
     """[frame parity, node]"""
     occupancy: Float2
@@ -56,8 +61,9 @@ class Nodes(NamedTuple):
     @classmethod
     def create(cls, nodes: int, states: int) -> "Nodes":
         scores, gamma = np.zeros((LANES, nodes), np.float32), np.zeros((2, nodes), np.float32)
-        alpha = np.empty(nodes, np.float32)
-        return cls(scores, np.zeros(states, np.int32), alpha, gamma, aligned(nodes, LANES))
+        lowest, highest = np.empty((2, nodes), np.int32)
+        alpha, scored_at = np.empty((2, nodes), np.float32), np.zeros(states, np.int32)
+        return cls(scores, scored_at, lowest, highest, alpha, gamma, aligned(nodes, LANES))
 
 
 class Trellis(NamedTuple):
@@ -70,16 +76,20 @@ class Trellis(NamedTuple):
     predicted: Float1
     """[cell]: ln α before the frame is observed, relative to the previous frame's best"""
     alpha: Float1
-    """[cell]: ln α, relative to the frame's best"""
+    """[cell]: ln α, likewise"""
+    peaks: Float1
+    """[frame]: its best `alpha`"""
 
 
 class Memo(NamedTuple):
-    """The scores that one search of an utterance found, as far as they fit, for the next."""
+    """The scores that searches of an utterance have found, as far as they fit, for the next."""
 
     nodes: Long2
     """[window]: the first node, the one after the last, and where their scores begin"""
     scores: Float1
     """For each window in turn, [vector of nodes, frame, node]"""
+    used: Long1
+    """One number: how many of `scores`"""
 
 
 class Results(NamedTuple):
@@ -91,9 +101,7 @@ class Results(NamedTuple):
     arc_counts: Double2
     path: Int1
     """[frame] of the last utterance: its likeliest node"""
-    effort: Double1
-    """One number: the cells visited for the last utterance"""
 
 
-ALIGNED, TOO_DEEP, UNCONFIRMED, OUT_OF_ENTRIES = range(4)
+ALIGNED, TOO_DEEP, TOO_WIDE, NO_PATH, OUT_OF_ENTRIES = range(5)
 """How the kernel fared with an utterance."""

@@ -1,4 +1,4 @@
-"""The time recursion of forward-backward, as `gmm.backends.cpu.forward_backward` describes it."""
+"""The time recursion of forward-backward, as `gmm.backends.cpu.backward` describes it."""
 
 import torch
 from torch import Tensor

@@ -1,0 +1,65 @@
+"""A window's scores for a band of nodes, which are kept for the utterance's next search."""
+
+from gmm.backends.cpu.bands import Range
+from gmm.backends.cpu.scoring import prefetch_state, score_state
+from gmm.backends.cpu.workspace import Memo, Nodes, Scorer
+from gmm.runtime.compiler import inline, kernel
+from gmm.runtime.simd import load, store
+from gmm.runtime.types import LANES
+
+
+@kernel
+def score_nodes(
+    scorer: Scorer,
+    nodes: Nodes,
+    wanted: Range,
+    scored: Range,
+) -> Range:
+    """Widen the window's range of scored nodes to hold those wanted."""
+    densities, window = scorer.densities, scorer.window
+    low, high = scored if scored[0] < scored[1] else (wanted[0], wanted[0])
+    while high < wanted[1] or low > wanted[0]:
+        node = high if high < wanted[1] else low - 1
+        state = scorer.states[node]
+        twin = nodes.scored_at[state]
+        if low <= twin < high and scorer.states[twin] == state:
+            for lane in range(LANES):
+                nodes.scores[lane, node] = nodes.scores[lane, twin]
+        else:
+            prefetch_state(densities, scorer.states[node + 1])
+            store(window.shares, 0, score_state(densities, window, state))
+            for lane in range(LANES):
+                nodes.scores[lane, node] = window.shares[0, lane]
+            nodes.scored_at[state] = node
+        low, high = min(low, node), max(high, node + 1)
+    return low, high
+
+
+@inline
+def remember(memo: Memo, nodes: Nodes, window: int, scored: Range) -> None:
+    (low, high), at = scored, memo.used[0]
+    if at + (high - low + LANES) * LANES > len(memo.scores):
+        return
+    memo.nodes[window, 0], memo.nodes[window, 1], memo.nodes[window, 2] = low, high, at
+    for node in range(low, high, LANES):
+        for lane in range(LANES):
+            store(memo.scores, at, load(nodes.scores, lane * nodes.scores.shape[1] + node))
+            at += LANES
+    memo.used[0] = at
+
+
+@inline
+def forget(memo: Memo, frames: Range) -> None:
+    memo.used[0] = 0
+    for window in range((frames[1] - frames[0]) // LANES + 1):
+        memo.nodes[window, 0] = memo.nodes[window, 1] = 0
+
+
+@inline
+def recall(memo: Memo, nodes: Nodes, window: int) -> Range:
+    low, high, at = memo.nodes[window, 0], memo.nodes[window, 1], memo.nodes[window, 2]
+    for node in range(low, high, LANES):
+        for lane in range(LANES):
+            store(nodes.scores, lane * nodes.scores.shape[1] + node, load(memo.scores, at))
+            at += LANES
+    return low, high
