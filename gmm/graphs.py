@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gmm import failures
 from gmm.model import IMPOSSIBLE, Topology
-from gmm.runtime.arrays import starts_of
+from gmm.runtime.arrays import checked_indices, starts_of
 from gmm.runtime.loader import Kernels
 from gmm.runtime.types import LANES, Float1, Float2, Int1
 
@@ -79,9 +79,11 @@ class Graphs(NamedTuple):
         return None if shortest else failures.NO_PATH
 
 
-def build_graphs(topology: Topology, transcriptions: Sequence[NDArray[np.int32]]) -> Graphs:
+def build_graphs(topology: Topology, transcriptions: Sequence[NDArray[np.integer]]) -> Graphs:
     """From each utterance's HMM numbers."""
-    hmms = np.concatenate(transcriptions, dtype=np.int32)
+    hmms = checked_indices(
+        np.concatenate(transcriptions), len(topology.matrix), "the HMM list's models"
+    )
     label_starts = starts_of([len(transcription) for transcription in transcriptions])
     first_nodes = starts_of(topology.starts[hmms + 1] - topology.starts[hmms])
     reach = np.zeros(2, np.int32)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
-from operator import itemgetter
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from gmm.failures import UnalignableError
 from gmm.graphs import Graphs, build_graphs, kernels
 from gmm.model import AcousticModel
-from gmm.runtime.arrays import Array, checked_indices, starts_of, to_numpy
+from gmm.runtime.arrays import Array, starts_of, to_numpy
 from gmm.runtime.types import Float2, Int1, padded
 from htkio import (
     Corpus,
@@ -109,20 +108,19 @@ def load_features(model: AcousticModel, utterance: Utterance) -> NDArray[np.floa
 
 def _hmm_numbers(
     model: AcousticModel, utterance: Utterance, features: NDArray[np.float32]
-) -> NDArray[np.int32]:
+) -> NDArray[np.integer]:
     logical, labels = model.source.logical, utterance.labels
     if not len(labels):
         return np.empty(0, np.int32)
     if not isinstance(labels, Iterable):
         return np.array(labels.hmms(model, features, utterance.name), np.int32)
     try:
-        numbers = np.array(itemgetter(*labels)(logical), ndmin=1)
+        return np.fromiter(map(logical.__getitem__, labels), np.int64, len(labels))
     except KeyError:
         unknown = some_of([label for label in dict.fromkeys(labels) if label not in logical])
         raise HTKError(
             7321, f"the transcription of {utterance.name} has labels not in the HMM list: {unknown}"
         ) from None
-    return checked_indices(numbers, len(model.topology.matrix), "the HMM list's models")
 
 
 @brief

@@ -1,5 +1,6 @@
 """Turning the kind that a file holds into the TARGETKIND that a model wants."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,29 +31,40 @@ class Derivatives(NamedTuple):
             raise HTKError(6371, f"{', '.join(names)} cannot exceed {_WIDEST_WINDOW} frames")
         return cls(windows, config.flag("SIMPLEDIFFS"), config.flag("V1COMPAT"))
 
-    def of(self, by_coefficient: Tracks, order: int) -> Tracks:
-        """The derivative of order `order` (from 1), given the tracks of the order below."""
-        window, (rows, frames) = self.windows[order - 1], by_coefficient.shape
+    def extend(self, orders: list[Tracks], count: int) -> Tracks:
+        """These orders, from the statics on, and then their derivatives, up to `count` in all."""
+        rows, frames = orders[0].shape
         if not frames:
-            return by_coefficient
-        # Rows lie end to end, each between copies of its edges, so every pass is one long run.
-        padded = np.empty((rows, frames + 2 * window), np.float32)
-        padded[:, :window], padded[:, -window:] = by_coefficient[:, :1], by_coefficient[:, -1:]
-        padded[:, window:-window] = by_coefficient
-        flat, slopes = padded.ravel(), np.zeros_like(padded)
-        inner, end = slopes.ravel()[window:-window], padded.size - window
-        lags = [window] if self.simple else range(1, window + 1)
-        for lag in lags:
-            step = flat[window + lag : end + lag] - flat[window - lag : end - lag]
-            step *= lag / (2 * sum(n * n for n in lags))
-            inner += step
-        result = slopes[:, window:-window]
+            return np.empty((count * rows, 0), np.float32)
+        margin = max(self.windows)
+        table = np.empty((count, rows, frames + 2 * margin), np.float32)
+        for order, tracks in enumerate(orders):
+            table[order, :, margin:-margin] = tracks
+        for order in range(len(orders), count):
+            self._differentiate(table[order - 1], table[order], margin, self.windows[order - 1])
+        return table.reshape(count * rows, -1)[:, margin:-margin]
+
+    def _differentiate(self, tracks: Tracks, slopes: Tracks, margin: int, window: int) -> None:
+        """Rows lie end to end, each between copies of its edges, so every pass is one long run."""
+        tracks[:, :margin] = tracks[:, margin, None]
+        tracks[:, -margin:] = tracks[:, -margin - 1, None]
+        flat, end = tracks.ravel(), tracks.size - margin
+        total, lags = slopes.ravel()[margin:end], range(window, (window - 1) * self.simple, -1)
+        np.subtract(
+            flat[margin + window : end + window], flat[margin - window : end - window], total
+        )
+        for lag in lags[1:]:
+            total *= (lag + 1) / lag  # so that each difference ends up weighted by its lag
+            total += flat[margin + lag : end + lag] - flat[margin - lag : end - lag]
+        total *= lags[-1] / (2 * sum([lag * lag for lag in lags]))
+        frames = tracks.shape[1] - 2 * margin
         if self.differences_at_ends and frames > 1:
-            steps, reach = np.diff(by_coefficient), min(window, frames - 1)
-            result[:, :reach], result[:, -reach:] = steps[:, :reach], steps[:, -reach:]
-        return result
+            steps, reach = np.diff(tracks[:, margin:-margin]), min(window, frames - 1)
+            inside = slopes[:, margin:-margin]
+            inside[:, :reach], inside[:, -reach:] = steps[:, :reach], steps[:, -reach:]
 
 
+@cache
 def check_convertible(source: Kind, target: Kind) -> None:
     if source.base != target.base:
         raise ValueError(f"{source.base} coefficients cannot become {target.base}")
@@ -94,12 +106,10 @@ def convert(
             mean = statics[: len(statics) - target.has("E")].mean(axis=1, dtype=np.float64)
         statics[: len(mean)] -= mean[: len(statics), None]
         orders[0] = statics
-    while len(orders) < target.orders:
-        orders.append(derivatives.of(orders[-1], len(orders)))
+    by_coefficient = derivatives.extend(orders, target.orders)
     if target.has("N"):
-        orders[0] = orders[0][:-1]
-    by_coefficient = np.empty((sum(map(len, orders)), len(values)), np.float32)
-    return np.concatenate(orders, out=by_coefficient).T
+        by_coefficient = np.delete(by_coefficient, len(orders[0]) - 1, axis=0)
+    return by_coefficient.T
 
 
 def stream_order(kind: Kind, widths: tuple[int, ...]) -> list[int]:

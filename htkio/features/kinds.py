@@ -38,11 +38,13 @@ class Kind(NamedTuple):
         return BASE_KINDS.index(self.base) + sum(_BITS[q] for q in self.qualifiers)
 
     @property
+    @cache  # noqa: B019, there are few kinds, and every file asks
     def orders(self) -> int:
         """Statics count as one order, and each derivative as another."""
         return 1 + len(self.qualifiers & {"D", "A", "T"})
 
     @property
+    @cache  # noqa: B019
     def energies(self) -> str:
         """The qualifiers of the columns that follow the coefficients in each order."""
         return "".join(q for q in "0E" if q in self.qualifiers)
@@ -50,6 +52,7 @@ class Kind(NamedTuple):
     def has(self, qualifier: str) -> bool:
         return qualifier in self.qualifiers
 
+    @cache  # noqa: B019
     def without(self, qualifiers: frozenset[str] | str) -> "Kind":
         return Kind(self.base, self.qualifiers.difference(qualifiers))
 

@@ -3,6 +3,7 @@
 import os
 import struct
 from contextlib import suppress
+from functools import cache
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -22,9 +23,7 @@ _INTEGER_KINDS = ("WAVEFORM", "DISCRETE", "IREFC")
 _LIKELY_ROWS, _LIKELY_PERIOD = 1 << 28, 10_000_000
 
 _MODULUS = 36897
-_STRIDE = 1024
-_PLACE_VALUES = np.array([pow(65536, n, _MODULUS) for n in range(_STRIDE)][::-1], np.float64)
-_STRIDE_VALUE = pow(65536, _STRIDE, _MODULUS)
+_STRIDE = 1 << 14  # pairs of words, whose weighted sum stays below 2^64
 
 
 class ForeignFileError(HTKError):
@@ -99,15 +98,26 @@ class Header(NamedTuple):
         return _HEADER_BYTES + self.rows * self.row_bytes + 2 * self.kind.has("K")
 
 
+@cache
+def _place_values() -> NDArray[np.uint64]:
+    """Of a run of pairs of words, and first that of the pair before the run."""
+    values = np.ones(1, np.uint64)
+    while len(values) <= _STRIDE:
+        values = np.append(values * pow(1 << 32, len(values), _MODULUS) % _MODULUS, values)
+    return values[-_STRIDE - 1 :]
+
+
 def checksum(body: bytes, order: str = ">") -> int:
     """The body's 16-bit words read as one number, modulo 36897."""
-    words = np.frombuffer(body, f"{order}u2")
-    digits = np.zeros(-(-len(words) // _STRIDE) * _STRIDE)
-    digits[len(digits) - len(words) :] = words
-    remainder = 0
-    for part in (digits.reshape(-1, _STRIDE) @ _PLACE_VALUES).tolist():  # exact: below 2^53
-        remainder = (remainder * _STRIDE_VALUE + int(part)) % _MODULUS
-    return remainder
+    if order == "<":
+        body = np.frombuffer(body, "<u2").astype(">u2").tobytes()
+    odd, places = len(body) % 4, _place_values()
+    pairs, remainder = np.frombuffer(body, ">u4", offset=odd), int.from_bytes(body[:odd])
+    for start in range(0, len(pairs), _STRIDE):
+        run = pairs[start : start + _STRIDE]
+        remainder = remainder * int(places[-len(run) - 1]) + int(run.dot(places[-len(run) :]))
+        remainder %= _MODULUS
+    return remainder % _MODULUS
 
 
 def _unpack_header(data: bytes, order: str) -> Header | None:
