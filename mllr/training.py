@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from htkio.models.accumulators import Accumulators
 from htkio.reprs import brief
 from mllr.aligning import PassOptions, run_pass
 from mllr.applying import Adapter
-from mllr.semitied import SemiTied, SemiTiedOptions
+
+if TYPE_CHECKING:  # plain re-estimation should not wait for the solver to load
+    from mllr.semitied import SemiTied, SemiTiedOptions
 
 SINGLE_PASS_REFUSAL = "single-pass retraining cannot be used with transforms"
 
@@ -35,7 +37,7 @@ class Trained(NamedTuple):
     """With the old models' `log_likelihood` of the `frames`."""
     floored_elements: int
     floored_gaussians: int
-    semi_tied: SemiTied | None = None
+    semi_tied: "SemiTied | None" = None
 
 
 def paired(utterances: Iterable[Utterance], second: Corpus) -> Iterator[Utterance]:
@@ -94,7 +96,7 @@ def reestimate(
     sums: Accumulators,
     rules: Rules = Rules(),
     kind: Kind | None = None,
-    semi_tied: SemiTiedOptions | None = None,
+    semi_tied: "SemiTiedOptions | None" = None,
 ) -> Trained:
     """New models from the sums, with a warning of any parts that could not be updated."""
     if not sums.frames:
@@ -126,7 +128,7 @@ def train(
     options: PassOptions = PassOptions(),
     *,
     kind: Kind | None = None,
-    semi_tied: SemiTiedOptions | None = None,
+    semi_tied: "SemiTiedOptions | None" = None,
 ) -> Trained:
     """One pass of re-estimation, as HERest makes it.
 

@@ -1,6 +1,6 @@
 """Each module's machine code, kept in a file that is built when it is first needed."""
 
-import json
+import marshal
 import os
 import sys
 import zlib
@@ -71,15 +71,14 @@ def _name(module: str) -> str:
 
 def pack(library: bytes, signatures: dict[str, Signature], code: bytes) -> bytes:
     """Damaged machine code would crash instead of raising, so it carries a checksum."""
-    stored = library + json.dumps(signatures).encode() + b"\n" + code + len(library).to_bytes(4)
+    stored = library + marshal.dumps((signatures, code)) + len(library).to_bytes(4)
     return stored + zlib.crc32(stored).to_bytes(4)
 
 
 def _unpack(stored: bytes, descriptor: int | None = None) -> Compiled | None:
     if stored[-4:] != zlib.crc32(stored[:-4]).to_bytes(4) or len(stored) <= 8:
         return None
-    header, code = stored[int.from_bytes(stored[-8:-4]) : -8].split(b"\n", 1)
-    return Compiled(descriptor, json.loads(header), code)
+    return Compiled(descriptor, *marshal.loads(stored[int.from_bytes(stored[-8:-4]) : -8]))
 
 
 def _cached(name: str) -> Compiled | None:

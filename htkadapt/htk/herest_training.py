@@ -13,7 +13,7 @@ from htkio.models.mmf import format_records
 from htkio.models.saving import Saving
 from htkio.models.sets import MIN_WEIGHT
 from htkio.outputs import write_like_htk
-from mllr import Adapter, SemiTiedOptions, paired
+from mllr import Adapter, paired
 from mllr.training import SINGLE_PASS_REFUSAL, reestimate, sum_for_training
 
 
@@ -54,6 +54,8 @@ def run(tool: Tool, adapter: Adapter, updates: str) -> None:
     rules, part, semi_tied = _rules(tool, updates), line.get("p"), None
     saving.paths(models)
     if "s" in updates and not part:
+        from mllr import SemiTiedOptions
+
         semi_tied = SemiTiedOptions.from_config(adapter, config)
         semi_tied.check(models, "E" in line)
         path = rename(semi_tied.name, tool.output_folder("K") or "")

@@ -4,6 +4,7 @@ import os
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -140,16 +141,16 @@ class AccumulatorFormat:
 
 def format_occupancies(models: ModelSet, sums: Accumulators) -> str:
     """The statistics file that HHEd reads: each model's examples, and its states' occupancies."""
-    occupancies = [f" {value:10f}" for value in sums.mixtures[:: models.streams].tolist()]
-    examples = sums.examples.tolist()
-    physical, of_state = models.physical_models(), occupancies.__getitem__
-    rows = zip(quote_all(list(physical)), physical.values(), strict=True)
-    return "".join(
-        [
-            f"{number:4} {name:>14} {examples[at]:4} {''.join(map(of_state, models.hmms[at].states))}\n"
-            for number, (name, at) in enumerate(rows, 1)
-        ]
+    occupancies = " %10f\n" * len(models.states) % tuple(sums.mixtures[:: models.streams].tolist())
+    of_state, physical = occupancies.split("\n").__getitem__, models.physical_models()
+    hmms = list(physical.values())
+    columns = (
+        range(1, len(hmms) + 1),
+        quote_all(list(physical)),
+        sums.examples[hmms].tolist(),
+        ["".join(map(of_state, models.hmms[at][0])) for at in hmms],
     )
+    return "%4d %14s %4d %s\n" * len(hmms) % tuple(chain.from_iterable(zip(*columns, strict=True)))
 
 
 def read_occupancies(path: StrPath, models: ModelSet) -> NDArray[np.float64]:

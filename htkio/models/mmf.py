@@ -6,7 +6,7 @@ from typing import Any
 
 from htkio.errors import HTKError, some_of
 from htkio.files import StrPath, read_bytes, write_atomically
-from htkio.models.hmm_lists import read_hmm_list
+from htkio.models.hmm_lists import HmmList
 from htkio.models.macros.bulk import Irregular
 from htkio.models.macros.emitter import Emitter
 from htkio.models.macros.read_models import ModelGrammar
@@ -35,7 +35,7 @@ def read_models(
     every model stands for itself.
     """
     paths = [mmfs] if isinstance(mmfs, str | os.PathLike) else list(mmfs)
-    listed = read_hmm_list(hmm_list) if isinstance(hmm_list, str | os.PathLike) else hmm_list
+    listed = HmmList({} if hmm_list is None else hmm_list)
 
     def read(bulk: bool) -> ModelSet:
         tables = Tables()
@@ -46,19 +46,28 @@ def read_models(
         for path in paths:
             read_file(path, os.path.basename(path))
         hmms = tables.macros["h"]
-        missing = sorted(set(listed.values()).difference(hmms)) if listed else []
-        for name in missing:
-            own_file = os.path.join(folder, name if extension is None else f"{name}.{extension}")
-            if name not in hmms and os.path.isfile(own_file):
-                read_file(own_file, name)
+
+        def numbers() -> dict[str, int]:
+            own = {name: macro.value for name, macro in hmms.items()}
+            return listed.paired_with(map(own.__getitem__, listed.physical)) or own
+
+        try:
+            logical = numbers()
+        except KeyError:
+            missing = sorted(set(listed.physical).difference(hmms))
+            for name in missing:
+                own_file = os.path.join(
+                    folder, name if extension is None else f"{name}.{extension}"
+                )
+                if name not in hmms and os.path.isfile(own_file):
+                    read_file(own_file, name)
+            if missing := [name for name in missing if name not in hmms]:
+                searched = "".join(f"{path} or " for path in paths) + f"the folder {folder or '.'}"
+                cause = f"listed models are not defined in {searched}: {some_of(missing)}"
+                raise HTKError(7035, cause) from None
+            logical = numbers()
         models = tables.finish()
-        models.macro_files = len(paths)
-        if missing := [name for name in missing if name not in hmms]:
-            searched = "".join(f"{path} or " for path in paths) + f"the folder {folder or '.'}"
-            raise HTKError(7035, f"listed models are not defined in {searched}: {some_of(missing)}")
-        indices = {name: macro.value for name, macro in hmms.items()}
-        physical = map(indices.__getitem__, listed.values()) if listed else ()
-        models.logical = dict(zip(listed, physical, strict=True)) if listed else indices
+        models.macro_files, models.logical = len(paths), logical
         return models
 
     try:

@@ -133,8 +133,8 @@ class ModelSet:
     def physical_models(self) -> dict[str, int]:
         """The listed physical models by name, in the order in which HTK goes through them."""
         names, newest_first = self.names("h"), list(dict.fromkeys(self.logical.values()))[::-1]
-        order = htk_order([names[hmm] for hmm in newest_first])
-        return {names[newest_first[at]]: newest_first[at] for at in order}
+        in_order = [newest_first[at] for at in htk_order([names[hmm] for hmm in newest_first])]
+        return {names[hmm]: hmm for hmm in in_order}
 
     def components_of(self, hmms: Iterable[int]) -> NDArray[np.bool_]:
         """[component]: whether it has a Gaussian and belongs to one of these models."""
@@ -197,10 +197,17 @@ class ModelSet:
 
 def htk_order(names: Sequence[str]) -> list[int]:
     """The positions of the names, in the order in which HTK saves macros."""
-    spelled = list(map(encode, names))
-    longest = max(map(len, spelled), default=0)
-    padded = b"".join([name.rjust(longest, b"\0") for name in spelled])
-    codes = np.zeros(len(names), np.uint32)
-    for column in np.frombuffer(padded, np.int8).reshape(len(names), longest).T:
-        codes = codes * np.uint32(31) + column.astype(np.uint32)
+    if not names:
+        return []
+    # A name's code is a polynomial in 31 of its bytes. A zero ends each, and adds nothing to it.
+    spelled = encode(joined := "\0".join([*names, ""]))
+    sizes = 1 + np.array(list(map(len, names if joined.isascii() else map(encode, names))))
+    ends = np.cumsum(sizes) - 1
+    powers = np.full(sizes.max() + 1, 31, np.uint32)
+    powers[:2] = 1
+    places = np.repeat(ends, sizes) - np.arange(len(spelled))
+    terms = (
+        np.frombuffer(spelled, np.int8).astype(np.uint32) * powers.cumprod(dtype=np.uint32)[places]
+    )
+    codes = np.add.reduceat(terms, ends - sizes + 1, dtype=np.uint32)
     return np.argsort(codes % 250007, kind="stable").tolist()

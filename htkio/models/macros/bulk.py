@@ -7,7 +7,7 @@ Anything else is left to the token-by-token reader, which also words the errors.
 import re
 import struct
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -151,21 +151,37 @@ def take_plain_states(
     return found
 
 
+def _keyword(binary: bool, order: str, text: bytes, code: int, *number: int) -> bytes:
+    if binary:
+        return re.escape(struct.pack(f"{order}cB{len(number)}h", b":", code, *number))
+    return rb"\s*+<%b>" % text + b" %d" * len(number) % number
+
+
+def _hmm_layout(
+    size: int, binary: bool, order: str, name: bytes, state: bytes, transitions: bytes
+) -> bytes:
+    keyword = partial(_keyword, binary, order)
+    states = (keyword(b"STATE", 15, n) + state for n in range(2, size))
+    head = rb"\s*+~h" + name + keyword(b"BEGINHMM", 0) + keyword(b"NUMSTATES", 4, size)
+    return head + b"".join(states) + transitions + keyword(b"ENDHMM", 2)
+
+
 @lru_cache(maxsize=64)
 def _hmm_pattern(size: int, width: int, binary: bool, order: str) -> re.Pattern[bytes]:
     """Its groups are the name, four for each state, and two for the transitions."""
-
-    def keyword(text: bytes, code: int, *number: int) -> bytes:
-        if binary:
-            return re.escape(struct.pack(f"{order}cB{len(number)}h", b":", code, *number))
-        return rb"\s*+<%b>" % text + b" %d" * len(number) % number
-
     state = rb"\s*+(?:~s%b|%b)" % (_MACRO_NAME, _gaussian_layout(width, binary, order))
-    states = (keyword(b"STATE", 15, n) + state for n in range(2, size))
-    head = rb"\s*+~h" + _MACRO_NAME + keyword(b"BEGINHMM", 0) + keyword(b"NUMSTATES", 4, size)
     matrix = b"(.{%d})" % (4 * size * size) if binary else rb"(\s[^<~]*+)"
-    tail = rb"(?:\s*+~t%b|%b%b)" % (_MACRO_NAME, keyword(b"TRANSP", 27, size), matrix)
-    return re.compile(head + b"".join(states) + tail + keyword(b"ENDHMM", 2), re.DOTALL)
+    label = _keyword(binary, order, b"TRANSP", 27, size)
+    transitions = rb"(?:\s*+~t%b|%b%b)" % (_MACRO_NAME, label, matrix)
+    return re.compile(_hmm_layout(size, binary, order, _MACRO_NAME, state, transitions), re.DOTALL)
+
+
+@lru_cache(maxsize=64)
+def _tied_run_pattern(size: int, binary: bool, order: str) -> re.Pattern[bytes]:
+    """HMMs that hold nothing but references. With no groups to mark, it is several times faster."""
+    name = _MACRO_NAME.translate(None, b"()")
+    hmm = _hmm_layout(size, binary, order, name, rb"\s*+~s" + name, rb"\s*+~t" + name)
+    return re.compile(b"(?:%b)++" % hmm)
 
 
 class PlainHmms(NamedTuple):
@@ -197,6 +213,15 @@ def _decode_matrices(bodies: list[bytes], size: int, scanner: Scanner) -> NDArra
 
 def take_plain_hmms(scanner: Scanner, size: int, width: int) -> PlainHmms:
     """Consume HMMs of `size` states, each of which is a `~s` reference or one diagonal Gaussian."""
+    tied = _tied_run_pattern(size, scanner.binary, scanner.order)
+    # In binary, a larger state's number would pass for a quotation mark.
+    if size < ord('"') and (run := tied.match(scanner.data, scanner.position)):
+        scanner.position = run.end()
+        parts = decode(run[0]).split('"')[1::2]
+        own, matrices = parts[::size], parts[size - 1 :: size]
+        del parts[::size]
+        del parts[size - 2 :: size - 1]
+        return PlainHmms(own, parts, matrices, [], np.empty((0, size, size), np.float32))
     match_next = _hmm_pattern(size, width, scanner.binary, scanner.order).match
     names, states, transitions = [], list[bytes](), list[bytes]()
     while match := match_next(scanner.data, scanner.position):

@@ -1,12 +1,17 @@
 """Whole arrays to and from C's `%e`, which is how HTK writes every real number."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 _READ = np.dtype(
     [("before", "V2"), ("space", "u1"), ("sign", "u1"), ("digits", "<u8"), ("exponent", "<u4")]
 )
-_WRITTEN = np.dtype([("lead", "S4"), ("high", "S3"), ("low", "S3"), ("exponent", "S4")])
+# Each field overwrites the spare byte of the one before.
+_WRITTEN = np.dtype(
+    {"names": ["lead", "high", "low", "exponent"], "formats": ["u4"] * 4, "offsets": [0, 4, 7, 10]}
+)
 _POWERS = 10.0 ** (np.arange(-99, 100) - 6)
 
 
@@ -40,21 +45,32 @@ def parse_decimals(text: bytes) -> NDArray[np.float64]:
     return mantissa * _POWERS.take((power * (1 - 2 * small.view(np.int8))).astype(np.intp) + 99)
 
 
+@cache
+def _pieces() -> tuple[NDArray[np.uint32], ...]:
+    """Four bytes each: a sign and the first digit; three digits; and an exponent from -50 on.
+
+    A zero byte holds the place of a missing character, and is dropped at the end.
+    """
+    leads = [b" %b%d." % (sign, n) for sign in (b"\0", b"-") for n in range(10)]
+    triples = [b"%03d\0" % n for n in range(1000)]
+    exponents = [b"e%+03d" % n for n in range(-50, 50)]
+    return tuple(np.frombuffer(b"".join(own), np.uint32) for own in (leads, triples, exponents))
+
+
 def format_decimals(table: NDArray[np.float32]) -> list[bytes]:
     """Each row as a line."""
     size = np.abs(table, dtype=np.float64)
-    power = np.floor(np.log10(size, where=size > 0, out=np.zeros_like(size))).astype(np.intp)
-    mantissa = np.rint(size * (10.0 ** (6 - np.arange(-50, 50))).take(power + 50)).astype(np.int32)
+    power = np.floor(np.log10(size + (size == 0))).astype(np.intp) + 50
+    mantissa = np.rint(size * (10.0 ** (6 - np.arange(-50, 50))).take(power)).astype(np.int32)
     carried = mantissa == 10**7
-    mantissa[carried], power[carried] = 10**6, power[carried] + 1
+    mantissa[carried] = 10**6
+    power += carried
     thousands, lead = mantissa // 1000, mantissa // 10**6
-    triples = np.array([b"%03d" % n for n in range(1000)])
-    # A zero byte holds the place of a missing minus sign, and is dropped at the end.
-    leads = np.array([b" %b%d." % (sign, n) for sign in (b"\0", b"-") for n in range(10)])
-    records = np.zeros((len(table), table.shape[1] + 1), _WRITTEN)
-    numbers, records["lead"][:, -1] = records[:, :-1], b"\n"
-    numbers["lead"] = leads.take(lead + 10 * np.signbit(table))
+    leads, triples, exponents = _pieces()
+    lines = np.empty((len(table), table.shape[1] * _WRITTEN.itemsize + 1), np.uint8)
+    numbers, lines[:, -1] = lines[:, :-1].view(_WRITTEN), ord("\n")
+    numbers["lead"] = leads.take(lead + np.int32(10) * np.signbit(table))
     numbers["high"] = triples.take(thousands - 1000 * lead)
     numbers["low"] = triples.take(mantissa - 1000 * thousands)
-    numbers["exponent"] = np.array([b"e%+03d" % n for n in range(-50, 50)]).take(power + 50)
-    return records.tobytes().translate(None, b"\0").splitlines(keepends=True)
+    numbers["exponent"] = exponents.take(power)
+    return lines.tobytes().replace(b"\0", b"").splitlines(keepends=True)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,11 @@ _MOST_COMPONENTS, _MOST_STATES, _WIDEST, _MOST_STREAMS = 1 << 25, 256, 4096, 64
 def _append(table: list[Any], row: Any) -> int:
     table.append(row)
     return len(table) - 1
+
+
+def _records(record: Any, *columns: Iterable[Any]) -> Iterator[Any]:
+    """Like `map`, for a NamedTuple, whose own constructor takes three times as long."""
+    return map(tuple.__new__, itertools.repeat(record), zip(*columns, strict=False))
 
 
 class ModelGrammar(TransformGrammar):
@@ -96,13 +102,15 @@ class ModelGrammar(TransformGrammar):
         except KeyError:
             raise Irregular from None
 
+    def _name_rows(self, letter: str, names: list[str], first: int) -> None:
+        macros = _records(Macro, itertools.count(first), itertools.repeat(self.file))
+        self.macros[letter].update(zip(names, macros, strict=False))
+
     def _plain_states(self) -> None:
         tables, known = self.tables, self.macros["s"]
         components, expected = self._plain_components(self._widths()[0]), len(known)
         found = take_plain_states(self.scanner, components, tables.starts[-1])
-        known.update(
-            (name, Macro(at, self.file)) for at, (name, _) in enumerate(found, len(tables.states))
-        )
+        self._name_rows("s", [name for name, _ in found], len(tables.states))
         tables.add_plain_states([count for _, count in found])
         has_more = found and self.scanner.peek() in ("~d", "DURATION")
         if len(known) != expected + len(found) or has_more:
@@ -121,8 +129,8 @@ class ModelGrammar(TransformGrammar):
 
         first, expected = len(tables.hmms), len(known) + len(found.names)
         by_hmm = zip(*(states[n :: size - 2] for n in range(size - 2)), strict=True)
-        tables.hmms += map(Hmm, by_hmm, matrices)
-        known.update((name, Macro(at, self.file)) for at, name in enumerate(found.names, first))
+        tables.hmms += _records(Hmm, by_hmm, matrices, itertools.repeat(ABSENT))
+        self._name_rows("h", found.names, first)
         if (
             len(known) != expected
             or (found.gaussians and more)

@@ -104,9 +104,12 @@ class ModelWriter(TransformWriter):
     def format(self, macros: Sequence[tuple[str, str, Any]], options: bool = True) -> bytes:
         """A file of the options and these macros, each given by its letter, name and value."""
         self.out.parts.clear()
+        present = {macro[0] for macro in macros}
         for letters in (*_BEFORE_OPTIONS, "", *_AFTER_OPTIONS):
             if options and not letters and self.models.options.stream_widths:
                 self._options()
+            if present.isdisjoint(letters):
+                continue
             own = [macro for macro in macros if macro[0] in letters]
             own = [own[at] for at in htk_order([name for _, name, _ in own])]
             for head, (letter, _, value) in zip(self.out.encode_macros(own), own, strict=True):
