@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -115,7 +116,7 @@ def _hmm_numbers(
     if not isinstance(labels, Iterable):
         return np.array(labels.hmms(model, features, utterance.name), np.int32)
     try:
-        return np.fromiter(map(logical.__getitem__, labels), np.int64, len(labels))
+        return np.array(itemgetter(*labels)(logical), ndmin=1)
     except KeyError:
         unknown = some_of([label for label in dict.fromkeys(labels) if label not in logical])
         raise HTKError(

@@ -27,7 +27,7 @@ from gmm.runtime.arrays import checked_indices
 from gmm.runtime.types import LANES, Int1
 from gmm.utterances import Batch
 
-_ENTRIES_PER_FRAME = 24
+USUAL_ENTRIES_A_FRAME = 24
 _MOST_REMEMBERED = 1 << 21
 
 
@@ -50,6 +50,7 @@ class BatchAligner:
         count_arcs: bool,
         target: Target | None,
         chosen: NDArray[np.bool_] | None = None,
+        entries_a_frame: int = USUAL_ENTRIES_A_FRAME,
     ) -> None:
         """Utterances that are not `chosen` get no result."""
         self.batch, self.pruning = batch, pruning
@@ -79,7 +80,7 @@ class BatchAligner:
             np.empty(min(cells, _MOST_REMEMBERED), np.float32),
             np.zeros(1, np.int64),
         )
-        entries = _ENTRIES_PER_FRAME * self.sharer.densities.streams * int(self.frames.sum()) + 1
+        entries = entries_a_frame * self.sharer.densities.streams * int(self.frames.sum()) + 1
         self.results = Results(
             np.empty(len(self.frames)),
             np.zeros(len(self.frames) + 1, np.int32),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from gmm.backends.cpu.aligning import BatchAligner
+from gmm.backends.cpu.aligning import USUAL_ENTRIES_A_FRAME, BatchAligner
 from gmm.backends.interface import Alignment, Job, Outcome, Pruning, Target, Work, in_batches
 from gmm.model import AcousticModel
 from gmm.runtime.arrays import Array, to_numpy
@@ -35,6 +35,7 @@ class CpuBackend:
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = threads or thread_count()
+        self._entries_a_frame = USUAL_ENTRIES_A_FRAME
 
     def asarray(self, values: Array) -> Array:
         return to_numpy(values)
@@ -56,4 +57,10 @@ class CpuBackend:
         count_arcs: bool = False,
         target: Target | None = None,
     ) -> Alignment:
-        return BatchAligner(model, batch, pruning, count_arcs, target).run()
+        found = BatchAligner(
+            model, batch, pruning, count_arcs, target, entries_a_frame=self._entries_a_frame
+        ).run()
+        # Flat models give many more, and an utterance that runs out of room is aligned again.
+        lately = 2 * len(found.posteriors.weight) // max(int(batch.starts[-1]), 1)
+        self._entries_a_frame = max(lately, USUAL_ENTRIES_A_FRAME)
+        return found

@@ -17,6 +17,7 @@ def score_nodes(
 ) -> Range:
     """Widen the window's range of scored nodes to hold those wanted."""
     densities, window = scorer.densities, scorer.window
+    is_new = scored[0] < scored[1]
     low, high = scored if scored[0] < scored[1] else (wanted[0], wanted[0])
     while high < wanted[1] or low > wanted[0]:
         node = high if high < wanted[1] else low - 1
@@ -26,7 +27,8 @@ def score_nodes(
             for lane in range(LANES):
                 nodes.scores[lane, node] = nodes.scores[lane, twin]
         else:
-            prefetch_state(densities, scorer.states[node + 1])
+            if is_new:  # the rest were scored for the last window, so are in the cache
+                prefetch_state(densities, scorer.states[node + 1 if node == high else node - 1])
             store(window.shares, 0, score_state(densities, window, state))
             for lane in range(LANES):
                 nodes.scores[lane, node] = window.shares[0, lane]

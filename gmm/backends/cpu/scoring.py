@@ -9,7 +9,7 @@ from gmm.runtime.simd import Vector, bits, exp, item, load, log, maximum, prefet
 from gmm.runtime.types import LANES, Float1, Float2, Int1
 
 ZERO = np.float32(0)
-_PREFETCHED_LINES = 20
+_PREFETCHED_LINES = 40
 
 
 @kernel
