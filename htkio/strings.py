@@ -14,7 +14,14 @@ _PLAIN = re.compile(r"""(?!["'\ufeff])[^\s\0-\x1f\x7f\\]+""")
 
 def is_plain(text: str) -> bool:
     """Whether `str.split` finds the same words as `split_words`."""
-    return text.isascii() and not any(map(text.__contains__, "\"'\\\x1c\x1d\x1e\x1f"))
+    return text.isascii() and not (
+        '"' in text or "'" in text or "\\" in text or _holds_separators(text)
+    )
+
+
+def _holds_separators(text: str) -> bool:
+    """Those at which Python parts words, and HTK does not."""
+    return "\x1c" in text or "\x1d" in text or "\x1e" in text or "\x1f" in text
 
 
 def unescape(text: str) -> str:

@@ -40,7 +40,8 @@ class Expansion(NamedTuple):
 
     def endings(self, entry: Pronunciation) -> list[Pronunciation]:
         """The pronunciation with each of the endings that `addsilphones` allows."""
-        names = self.addsilphones.split()
+        if not (names := self.addsilphones.split()):
+            return [entry]
         removed = [name.removeprefix("-") for name in names if name[0] != "+"]
         added = [name.removeprefix("+") for name in names if name[0] != "-"]
         phones = entry.phones

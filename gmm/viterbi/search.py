@@ -134,8 +134,9 @@ class _Search:
             self.count = kernels.search(*scoring, *ways, beam, self.states, *buffers)
         if self.count < 0:
             return Attempt(False, math.inf if self.count == OUT_OF_ROOM else 0)
-        is_shallow = beam == UNPRUNED or self.steps.summary[1] <= SAFE_DEPTH * beam
-        return Attempt(is_shallow, self.tokens.starts[-1])
+        depth = self.steps.summary[1]
+        is_shallow = beam == UNPRUNED or depth <= SAFE_DEPTH * beam
+        return Attempt(is_shallow, self.tokens.starts[-1], depth)
 
     def require_enough_frames(self) -> None:
         net, nodes, start = self.forward

@@ -11,10 +11,9 @@ from htkio.strings import quote, unescape
 
 _NAME = r""""(?:[^"\\]|\\.)*"|(?:[^\s.,(){}"\\]|\\.)+"""
 _INDICES = r"\s*\[([\d\s,-]*)\]"
-_ITEM = re.compile(
-    rf"\s*(?:\(((?:\s*(?:{_NAME})\s*,?)+)\)|({_NAME}))\s*\.\s*state{_INDICES}"
-    rf"(?:\s*\.\s*stream{_INDICES})?(?:\s*\.\s*mix(?:{_INDICES})?)?\s*(?:,|$)",
-    re.IGNORECASE,
+_ITEM = (
+    rf"(?i)\s*(?:\(((?:\s*(?:{_NAME})\s*,?)+)\)|({_NAME}))\s*\.\s*state{_INDICES}"
+    rf"(?:\s*\.\s*stream{_INDICES})?(?:\s*\.\s*mix(?:{_INDICES})?)?\s*(?:,|$)"
 )
 
 
@@ -40,7 +39,7 @@ def matching_hmms(models: ModelSet, pattern: str) -> list[int]:
 def _items(item_list: str) -> Iterator[re.Match[str]]:
     text, position = item_list.strip().removeprefix("{").removesuffix("}").strip(), 0
     while position < len(text):
-        item = _ITEM.match(text, position)
+        item = re.compile(_ITEM).match(text, position)  # not on import, as few runs need it
         if item is None:
             found = text[position : position + 40]
             raise ValueError(f"expected an item such as a.state[2].mix[1], found {found}")

@@ -9,6 +9,8 @@ from htkio.errors import HTKError, place
 from htkio.files import StrPath, read_text, write_atomically
 from htkio.strings import is_plain, quote_if_needed, split_words
 
+_NUMBER_STARTS = tuple("0123456789.")
+
 
 class Pronunciation(NamedTuple):
     """One line of a dictionary, less its word."""
@@ -25,7 +27,7 @@ def _parse(words: list[str], path: StrPath, line: int) -> Pronunciation:
     if rest and rest[0].startswith("[") and rest[0].endswith("]"):
         output = rest.pop(0)[1:-1]
     probability = 1.0
-    if rest and rest[0][:1] in tuple("0123456789.") and (rest[1:] or not rest[0].isdecimal()):
+    if rest and rest[0].startswith(_NUMBER_STARTS) and (rest[1:] or not rest[0].isdecimal()):
         try:
             probability = parse_number(rest[0])
         except ValueError:

@@ -25,6 +25,8 @@ _TIMED_NAMES = re.compile(
     r"(?:\n|\d{1,17} \d{1,17} [A-Za-z<!][\w'<>/+-]*(?: -?\d+\.\d+)?$)*+", re.M
 )
 _FILE_PATTERN = re.compile(r"""["'].*["']|\*.*|.*/.*\.\w+|.*\.(lab|rec)""")
+_QUOTED = re.compile(r'"([^"\\]+)"')
+_MARKS_OF_FILES = frozenset(".*?/")
 _NOT_BLANK = re.compile(r"\S.*")
 
 
@@ -122,12 +124,13 @@ def split_mlf(path: StrPath) -> Iterator[tuple[str, Entry | _Redirection]]:
     while heading := _NOT_BLANK.search(text, position):
         line += text.count("\n", counted, heading.start())
         counted, position = heading.span()
-        match split_words(heading[0], place(path, line)):
+        quoted = _QUOTED.fullmatch(heading[0])  # as nearly all are, which is sooner seen
+        match [quoted[1]] if quoted else split_words(heading[0], place(path, line)):
             case [pattern, ("->" | "=>") as arrow, folder]:
                 yield pattern, _Redirection(folder, arrow == "=>")
             case ["."] if heading[0].strip() == ".":
                 pass  # the entry above was closed twice
-            case [_] if not _FILE_PATTERN.fullmatch(heading[0].strip()):
+            case [_] if not quoted and not _FILE_PATTERN.fullmatch(heading[0].strip()):
                 raise _stray_stop(path, line, heading[0].strip())
             case [pattern]:
                 dot = _END_OF_ENTRY.search(text, position)
@@ -188,9 +191,10 @@ class LabelStore:
         wild: dict[int, str] = {}
         for path in self.mlfs:
             for pattern, entry in split_mlf(path):
-                if isinstance(entry, Entry) and not re.search("[.*?/]", pattern):
+                if isinstance(entry, Entry) and _MARKS_OF_FILES.isdisjoint(pattern):
                     raise _stray_stop(path, entry.first_line, pattern)  # it can match no file
-                if isinstance(entry, _Redirection) or re.search("[*?]", pattern.removeprefix("*/")):
+                rest = pattern.removeprefix("*/")
+                if isinstance(entry, _Redirection) or "*" in rest or "?" in rest:
                     wild[len(self._entries)] = pattern
                 else:
                     self._literal.setdefault(pattern, len(self._entries))
