@@ -47,6 +47,17 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
+@intrinsic
+def keep_apart(typing: Any) -> Any:
+    """Stops the calling kernel being merged into its own callers, so its loop has the registers."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> None:
+        builder.function.attributes.discard("alwaysinline")  # which it inherits from a caller
+        builder.function.attributes.add("noinline")
+
+    return types.void(), generate
+
+
 def export(function: Function) -> Function:
     """A kernel that Python calls through `Kernels`. It returns an integer.
 

@@ -5,7 +5,7 @@ from gmm.backends.cpu.scoring import open_window, score_state
 from gmm.backends.cpu.unrolling import POSSIBLE, emitting, transition
 from gmm.backends.cpu.workspace import Window
 from gmm.model import IMPOSSIBLE, Densities, Topology
-from gmm.runtime.compiler import export, inline, kernel
+from gmm.runtime.compiler import export, inline, keep_apart, kernel
 from gmm.runtime.simd import choose, item, load, put, store
 from gmm.runtime.types import LANES, Double1, Double2, Float2
 from gmm.viterbi.buffers import (
@@ -147,6 +147,35 @@ def _record(tokens: Tokens, cell: int, arc: int, depth: float, reverse: bool) ->
 
 
 @kernel
+def _advance(
+    net: Network,
+    tokens: Tokens,
+    span: tuple[int, int],
+    rows: tuple[int, int, int],
+    frame: tuple[int, int],
+    floor: float,
+    best: float,
+    last_best: float,
+    reverse: bool,
+) -> tuple[int, float]:
+    """Take a span of the states a frame on, until one must be scored. Returns it, and the best."""
+    keep_apart()
+    (before, now, cells), (window, lane) = rows, frame
+    for at in range(span[0], span[1]):
+        node = item(net.by_kind, at) + 0
+        state = item(net.state, node) + 0
+        value, chosen = _best_arrival(net, tokens.values, node, before)
+        if item(tokens.scored, state) != window and value > floor:
+            return at, best
+        emission = item(tokens.emissions, state * LANES + lane)
+        value = choose(value > floor, value + emission, IMPOSSIBLE)
+        best = choose(value > best, value, best)
+        put(tokens.values, now + node, value)
+        _record(tokens, cells + node, chosen, value - last_best, reverse)
+    return span[1], best
+
+
+@kernel
 def _score(
     densities: Densities,
     window: Window,
@@ -156,6 +185,7 @@ def _score(
     number: int,
     remember: int,
 ) -> None:
+    keep_apart()
     tokens.scored[state] = number
     store(tokens.emissions, state * LANES, score_state(densities, window, state))
     entry = memo.spans[number, 1]
@@ -234,20 +264,17 @@ def _search(
         # States first, in a loop of their own, as none of them has to wait for another.
         at, end = net.rank[low] + 0, net.rank[high + 1] + 0 if row else 0
         while at < end:
-            while at < end:  # until a state must be scored: a call in here would spill registers
-                node = item(net.by_kind, at) + 0
-                state = item(net.state, node) + 0
-                value, chosen = _best_arrival(net, values, node, before)
-                live = value > floor
-                if (item(tokens.scored, state) != number) & live:
-                    break
-                value = choose(
-                    live, value + item(tokens.emissions, state * LANES + lane), IMPOSSIBLE
-                )
-                best = choose(value > best, value, best)
-                put(values, now + node, value)
-                _record(tokens, cells + node, chosen, value - last_best, reverse)
-                at += 1
+            at, best = _advance(
+                net,
+                tokens,
+                (at, end),
+                (before, now, cells),
+                (number, lane),
+                floor,
+                best,
+                last_best,
+                reverse,
+            )
             if at < end:
                 _score(
                     densities, window, tokens, memo, net.state[net.by_kind[at]] + 0, number, reverse
