@@ -26,7 +26,7 @@ from gmm.backends.cpu.workspace import (
     Trellis,
 )
 from gmm.graphs import Links
-from gmm.runtime.compiler import inline, kernel
+from gmm.runtime.compiler import inline, keep_apart, kernel
 from gmm.runtime.simd import (
     Vector,
     bits,
@@ -60,6 +60,7 @@ def _emit_window(
     least: float,
 ) -> int:
     """Share the window's occupancy among components. Returns the next entry, or -1 if full."""
+    keep_apart()
     densities, window = scorer.densities, scorer.window
     for node in range(span[0], span[1]):
         occupancy = load(nodes.occupancy, node * LANES)
@@ -137,6 +138,7 @@ def backward(
 
     Once that passes the safe depth the result will be refused, so no more entries are made.
     """
+    keep_apart()
     count, ahead = frames[1] - frames[0], len(links.arcs) - 1 - links.back
     stride, depths = links.arcs.shape[1], splat(ZERO)
     low, high, touched = 0, stride, (stride, 0)

@@ -28,7 +28,7 @@ from gmm.backends.cpu.workspace import (
 )
 from gmm.graphs import Links
 from gmm.model import IMPOSSIBLE
-from gmm.runtime.compiler import inline, kernel
+from gmm.runtime.compiler import inline, keep_apart, kernel
 from gmm.runtime.simd import (
     Vector,
     bits,
@@ -89,6 +89,7 @@ def forward(
 
     t counts the frames taken.
     """
+    keep_apart()
     count, ahead = frames[1] - frames[0], len(links.arcs) - 1 - links.back
     for node in range(span[0] - ahead, span[1] + links.back + LANES):
         nodes.alpha[0, node] = nodes.alpha[1, node] = NEVER

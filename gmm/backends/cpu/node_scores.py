@@ -3,8 +3,8 @@
 from gmm.backends.cpu.bands import Range
 from gmm.backends.cpu.scoring import prefetch_state, score_state
 from gmm.backends.cpu.workspace import Memo, Nodes, Scorer
-from gmm.runtime.compiler import inline, kernel
-from gmm.runtime.simd import load, store
+from gmm.runtime.compiler import inline, keep_apart, kernel
+from gmm.runtime.simd import item, load, put, store
 from gmm.runtime.types import LANES
 
 
@@ -16,23 +16,25 @@ def score_nodes(
     scored: Range,
 ) -> Range:
     """Widen the window's range of scored nodes to hold those wanted."""
-    densities, window = scorer.densities, scorer.window
+    keep_apart()
+    densities, window, stride = scorer.densities, scorer.window, nodes.scores.shape[1]
     is_new = scored[0] < scored[1]
-    low, high = scored if scored[0] < scored[1] else (wanted[0], wanted[0])
+    low, high = scored if is_new else (wanted[0], wanted[0])
     while high < wanted[1] or low > wanted[0]:
         node = high if high < wanted[1] else low - 1
-        state = scorer.states[node]
-        twin = nodes.scored_at[state]
-        if low <= twin < high and scorer.states[twin] == state:
+        state = item(scorer.states, node) + 0
+        twin = item(nodes.scored_at, state) + 0
+        if (low <= twin) & (twin < high) & (item(scorer.states, twin) == state):
             for lane in range(LANES):
-                nodes.scores[lane, node] = nodes.scores[lane, twin]
+                put(nodes.scores, lane * stride + node, item(nodes.scores, lane * stride + twin))
         else:
             if is_new:  # the rest were scored for the last window, so are in the cache
-                prefetch_state(densities, scorer.states[node + 1 if node == high else node - 1])
+                beyond = node + 1 if node == high else node - 1
+                prefetch_state(densities, item(scorer.states, beyond))
             store(window.shares, 0, score_state(densities, window, state))
             for lane in range(LANES):
-                nodes.scores[lane, node] = window.shares[0, lane]
-            nodes.scored_at[state] = node
+                put(nodes.scores, lane * stride + node, item(window.shares, lane))
+            put(nodes.scored_at, state, node)
         low, high = min(low, node), max(high, node + 1)
     return low, high
 

@@ -5,7 +5,19 @@ import numpy as np
 from gmm.backends.cpu.workspace import Window
 from gmm.model import IMPOSSIBLE, Densities
 from gmm.runtime.compiler import export, inline, kernel
-from gmm.runtime.simd import Vector, bits, exp, item, load, log, maximum, prefetch, splat, store
+from gmm.runtime.simd import (
+    Vector,
+    bits,
+    exp,
+    item,
+    load,
+    log,
+    maximum,
+    prefetch,
+    put,
+    splat,
+    store,
+)
 from gmm.runtime.types import LANES, Float1, Float2, Int1
 
 ZERO = np.float32(0)
@@ -71,29 +83,23 @@ def _one_distance(densities: Densities, window: Window, row: int, x: int, at: in
 
 
 @inline
+def _four(table: Int1, at: int, scale: int) -> tuple[int, ...]:
+    a, b, c, d = item(table, at), item(table, at + 1), item(table, at + 2), item(table, at + 3)
+    return a * scale, b * scale, c * scale, d * scale
+
+
+@inline
 def _diagonal_distances(
     densities: Densities, window: Window, first: int, end: int, at: int
 ) -> None:
-    stride, gaussian, column = (
-        2 * densities.whitening.shape[1],
-        densities.gaussian,
-        densities.column,
-    )
-    rest = end - (end - first) % 4
+    stride, gaussian = 2 * densities.whitening.shape[1], densities.gaussian
+    rest = end - (end - first & 3)
     for a in range(rest, end):
-        _one_distance(
-            densities, window, gaussian[a] * stride, column[a] * LANES, at + (a - first) * LANES
-        )
+        x, to = item(densities.column, a) * LANES, at + (a - first) * LANES
+        _one_distance(densities, window, item(gaussian, a) * stride, x, to)
     for a in range(first, rest, 4):
-        b, c, d = a + 1, a + 2, a + 3
-        rows = (
-            gaussian[a] * stride,
-            gaussian[b] * stride,
-            gaussian[c] * stride,
-            gaussian[d] * stride,
-        )
-        x, to = column[a] * LANES, at + (a - first) * LANES
-        columns = x, column[b] * LANES, column[c] * LANES, column[d] * LANES
+        rows, columns = _four(gaussian, a, stride), _four(densities.column, a, LANES)
+        x, to = columns[0], at + (a - first) * LANES
         if x == columns[1] and x == columns[2] and x == columns[3]:  # then one load serves four
             _four_distances(densities, window, rows, (x, x, x, x), to)
         else:
@@ -120,10 +126,10 @@ def score_mixture(
 ) -> tuple[Vector, Vector]:
     """Fill `window.shares`. Returns the best component's log likelihood, and the shares' sum."""
     mixture = state * densities.streams + stream
-    first, end = densities.starts[mixture], densities.starts[mixture + 1]
+    first, end = item(densities.starts, mixture) + 0, item(densities.starts, mixture + 1) + 0
     at = stream * window.shares.size
-    if window.codebook[stream] != densities.codebook[mixture]:
-        window.codebook[stream] = densities.codebook[mixture]
+    if item(window.codebook, stream) != item(densities.codebook, mixture):
+        put(window.codebook, stream, item(densities.codebook, mixture))
         if densities.full:
             _full_distances(densities, window, first, end, at)
         else:
