@@ -134,9 +134,9 @@ def _covariances(
         else rules.variance_floors
     )[owners]
     inside = np.arange(size) < models.mean_widths[mean_rows, None]
-    squares, diagonal = sums.covariance_sums[rows], rows < len(models.variances)
+    squares, diagonals = sums.covariance_sums[rows], np.searchsorted(rows, len(models.variances))
 
-    variances, d = models.variances.copy(), diagonal
+    variances, d = models.variances.copy(), slice(diagonals)
     old = variances[rows[d]]
     own_squares = squares[d] if squares.ndim == 2 else squares[d].diagonal(axis1=1, axis2=2)
     estimates = (tau * old + own_squares - moved[d] * shift[d]) / total[d]
@@ -146,8 +146,8 @@ def _covariances(
     variances[rows[d]] = np.where(sound, estimates, old)
     collapsed = np.count_nonzero((sound != inside[d]).any(axis=1))
 
-    inverses, f = models.inverse_covariances.copy(), ~diagonal
-    if f.any():
+    inverses, f = models.inverse_covariances.copy(), slice(diagonals, None)
+    if diagonals < len(rows):
         own_rows, i = rows[f] - len(variances), np.arange(size)
         previous = np.linalg.inv(models.padded_inverse_covariances()[own_rows])
         matrices = (tau * previous + squares[f] - moved[f, :, None] * shift[f, None]) / total[

@@ -7,7 +7,8 @@ from htkadapt.htk.hresults_tables import HtkTable, NistTable, print_aligned, pri
 from htkadapt.htk.options import STANDARD, Switch
 from htkadapt.htk.tool import Tool
 from htkio import HTKError
-from htkio.corpus.scripts import read_words
+from htkio.files import read_text
+from htkio.strings import split_lines
 from tracking.scoring.label_files import Comparison, by_speaker, compare_labels
 from tracking.scoring.words import WordErrors
 
@@ -44,7 +45,9 @@ def run(words: Sequence[str]) -> None:
         level=settings.integer("TESTLEVEL", 0),
         **line.given(ignored="z", alternatives="d"),
     )
-    listed, files = read_words(line.take_argument("the name of a label list")), line.files()
+    label_list = line.take_argument("the name of a label list")
+    rows = split_lines(label_list, read_text(label_list), escapes=False)  # only -p reads them
+    files = line.files()
     compared = compare_labels(files, tool.labels(), how, settings.integer("REFLEVEL", 0))
     if not (results := list(islice(compared, max(line.get("m", 0), 0) or None))):
         raise HTKError(3333, f"there are no labels in {files[0]}")
@@ -73,5 +76,6 @@ def run(words: Sequence[str]) -> None:
     table.total(WordErrors.total(result.errors for result in results), sentence, word)
     if "p" in line:
         table.begin_confusions()
+        listed = [word for row in rows for word in row]
         print_confusions(listed, [pair for result in results for pair in result.pairs])
     table.end()

@@ -12,6 +12,7 @@ _READ = np.dtype(
 _WRITTEN = np.dtype(
     {"names": ["lead", "high", "low", "exponent"], "formats": ["u4"] * 4, "offsets": [0, 4, 7, 10]}
 )
+_BETWEEN_ROWS = b"\1"
 _POWERS = 10.0 ** (np.arange(-99, 100) - 6)
 
 
@@ -57,8 +58,8 @@ def _pieces() -> tuple[NDArray[np.uint32], ...]:
     return tuple(np.frombuffer(b"".join(own), np.uint32) for own in (leads, triples, exponents))
 
 
-def format_decimals(table: NDArray[np.float32]) -> list[bytes]:
-    """Each row as a line."""
+def format_decimals(table: NDArray[np.float32], label: bytes = b"") -> list[bytes]:
+    """Each row as a line, after the label."""
     size = np.abs(table, dtype=np.float64)
     power = np.floor(np.log10(size + (size == 0))).astype(np.intp) + 50
     mantissa = np.rint(size * (10.0 ** (6 - np.arange(-50, 50))).take(power)).astype(np.int32)
@@ -67,10 +68,11 @@ def format_decimals(table: NDArray[np.float32]) -> list[bytes]:
     power += carried
     thousands, lead = mantissa // 1000, mantissa // 10**6
     leads, triples, exponents = _pieces()
-    lines = np.empty((len(table), table.shape[1] * _WRITTEN.itemsize + 1), np.uint8)
-    numbers, lines[:, -1] = lines[:, :-1].view(_WRITTEN), ord("\n")
+    blank = label + bytes(table.shape[1] * _WRITTEN.itemsize) + b"\n" + _BETWEEN_ROWS
+    lines = np.tile(np.frombuffer(blank, np.uint8), (len(table), 1))
+    numbers = lines[:, len(label) : -2].view(_WRITTEN)
     numbers["lead"] = leads.take(lead + np.int32(10) * np.signbit(table))
     numbers["high"] = triples.take(thousands - 1000 * lead)
     numbers["low"] = triples.take(mantissa - 1000 * thousands)
     numbers["exponent"] = exponents.take(power)
-    return lines.tobytes().replace(b"\0", b"").splitlines(keepends=True)
+    return lines.tobytes().replace(b"\0", b"").split(_BETWEEN_ROWS)[:-1]

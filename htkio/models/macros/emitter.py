@@ -4,6 +4,7 @@ import struct
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,7 +16,7 @@ from htkio.models.macros.keywords import CODES
 from htkio.strings import quote_all
 
 _MAX_REPEAT = 255
-_CHUNK = 1 << 16  # numbers formatted at a time, to stay in cache
+_CHUNK = 1 << 14  # numbers formatted at a time, to stay in cache
 
 
 @lru_cache(maxsize=256)
@@ -66,18 +67,19 @@ class Emitter:
         heads = (f"~{macro[0]} {name}{end}\0" for macro, name in zip(macros, names, strict=True))
         return encode("".join(heads)).split(b"\0")[:-1]
 
-    def encode_rows(self, table: NDArray[np.floating]) -> list[bytes]:
-        """What `reals` would write for each row, found much sooner for a large table."""
-        table = _finite(table)
+    def encode_rows(self, table: NDArray[np.floating], label: bytes = b"") -> list[bytes]:
+        """For each row, the label and what `reals` would write, found much sooner for a large table."""
+        table, rows = _finite(table), list[bytes]()
         if self.binary:
-            data, size = table.astype(self.order + "f4").tobytes(), 4 * table.shape[1]
-            return [data[row * size : (row + 1) * size] for row in range(len(table))]
+            records = np.empty(
+                len(table), [("", f"V{len(label)}"), ("", self.order + "f4", table.shape[1:])]
+            )
+            records["f0"], records["f1"] = label, table
+            return cast(list[bytes], records.view(f"V{records.itemsize}").tolist())
         step = _CHUNK // max(table.shape[1], 1) + 1
-        return [
-            line
-            for at in range(0, len(table), step)
-            for line in format_decimals(table[at : at + step])
-        ]
+        for at in range(0, len(table), step):
+            rows += format_decimals(table[at : at + step], label)
+        return rows
 
     def reals(self, values: ArrayLike) -> None:
         """A number, a vector, or a matrix with one row a line."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,16 +45,17 @@ class ModelWriter(TransformWriter):
             "i", list(map(self._inverse_covariance, range(len(models.inverse_covariances))))
         )
         stored, label = models.gaussians.gconst, out.encode_keyword("GCONST", end=b"")
-        gconsts = np.where(np.isnan(stored), models.computed_gconsts(), stored)
-        rows = zip(
-            models.gaussians.mean.tolist(),
-            models.covariance_rows.tolist(),
-            out.encode_rows(gconsts[:, None]),
+        is_missing = np.isnan(stored)
+        gconsts = (
+            np.where(is_missing, models.computed_gconsts(), stored) if is_missing.any() else stored
+        )
+        parts = zip(
+            map(means.__getitem__, models.gaussians.mean.tolist()),
+            map(covariances.__getitem__, models.covariance_rows.tolist()),
+            out.encode_rows(gconsts[:, None], label),
             strict=True,
         )
-        self._gaussians = self._table(
-            "m", [b"".join((means[m], covariances[c], label, g)) for m, c, g in rows]
-        )
+        self._gaussians = self._table("m", list(map(b"".join, parts)))
         self._ready_states = self._lone_gaussians()
         for row, reference in self._references("s").items():
             self._ready_states[row] = reference
@@ -80,14 +81,12 @@ class ModelWriter(TransformWriter):
     def _vectors(
         self, keyword: str, table: NDArray[np.float32], widths: NDArray[np.int32]
     ) -> list[bytes]:
-        encoded = [b""] * len(table)
+        encoded = np.empty(len(table), object)
         for width in set(widths.tolist()):
             rows, label = np.flatnonzero(widths == width), self.out.encode_keyword(keyword, width)
-            for row, line in zip(
-                rows.tolist(), self.out.encode_rows(table[rows, :width]), strict=True
-            ):
-                encoded[row] = label + line
-        return encoded
+            lines = self.out.encode_rows(table[rows, :width], label)
+            encoded[rows] = np.fromiter(lines, object, len(lines))
+        return cast(list[bytes], encoded.tolist())
 
     def _matrices(self, keyword: str, squares: Sequence[NDArray[np.float32]]) -> list[bytes]:
         encoded, sizes = [b""] * len(squares), np.array(list(map(len, squares)))
