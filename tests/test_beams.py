@@ -114,6 +114,38 @@ def test_a_beam_over_any_topology(tmp_path, seed):
     np.testing.assert_allclose(posteriors, dense, atol=2e-3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_band_that_must_stay_narrow_follows_any_topology(tmp_path, monkeypatch, seed):
+    """With no room for the whole trellis, the answer can only have come from pruned searches."""
+    rng = np.random.default_rng(seed)
+    models = random_toy(rng, widths=(12,), most_states=4, most_components=1).load(tmp_path)
+    model = gmm.AcousticModel.of(replace(models, means=4 * models.means))
+    labels = ["a", *rng.choice(list("abct"), 300), "b"]
+    means = np.concatenate([own for label in labels for own in model.means_of(label)])
+    features = np.repeat(means, rng.integers(1, 4, len(means)), axis=0)
+    case = labels, features + rng.normal(size=features.shape)
+    [(expected, dense)] = align(gmm.get_backend("cpu"), model, [case])
+    monkeypatch.setattr(beams, "_CELLS", 0)
+    monkeypatch.setattr(beams, "_CELLS_A_FRAME", len(means) // 3)
+    [(total, posteriors)] = align(gmm.get_backend("cpu"), model, [case], beam=300)
+    assert total == pytest.approx(expected, rel=1e-6)
+    np.testing.assert_allclose(posteriors, dense, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "depth", "room", "expected"),
+    [
+        (4e4, 130, 1e6, 600),
+        (4e4, 250, 1e6, 1200),
+        (2e5, 130, 1e6, beams.UNPRUNED),
+        (2e5, 130, 9e5, 600),
+        (np.inf, 0, 9e5, 0),
+    ],
+)
+def test_the_next_beam_is_one_that_could_be_confirmed(cells, depth, room, expected):
+    assert beams.wider(300, cells, depth, 1000, 10**6, room) == expected
+
+
 @pytest.mark.parametrize("name", ["cpu", "torch"])
 def test_herest_turns_away_swapped_transcripts_and_trains_on_the_rest(cli, show, monkeypatch, name):
     monkeypatch.setenv("HTKADAPT_BACKEND", name)

@@ -12,6 +12,7 @@ from htkio.models.items import select_components
 from htkio.models.macros.bulk import _decode_text
 from htkio.models.macros.decimals import format_decimals, parse_decimals
 from htkio.models.mmf import format_models, format_records
+from htkio.models.sets import htk_order
 from tests.oracles import random_toy
 
 TIED = """~o <STREAMINFO> 2 2 1 <USER>
@@ -104,6 +105,45 @@ def test_a_truncated_binary_model_and_missing_models(tmp_path):
         read(tmp_path, (SHOW / "models.mmf").read_bytes()[:5000])
     with pytest.raises(HTKError, match=r"not defined.*: x, y"):
         read(tmp_path, TIED, hmm_list={"a": "a", "p": "x", "q": "y"})
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("size", [3, 5, 34, 36])
+def test_runs_of_hmms_that_are_all_references(tmp_path, size, binary):
+    rng, body = np.random.default_rng(size), "<MEAN> 1 {} <VARIANCE> 1 1"
+    matrix = " ".join(map(str, np.eye(size, k=1).ravel()))
+    lines = [f'~o <VECSIZE> 1 <USER> ~t "t" <TRANSP> {size} {matrix}']
+    lines += [f'~s "s{n}" {body.format(n)}' for n in range(9)]
+    expected = {f"é{n}+x": rng.integers(9, size=size - 2).tolist() for n in range(12)}
+    for name, means in expected.items():
+        states = (body.format(n) if name == "é7+x" else f'~s "s{n}"' for n in means)
+        inside = " ".join(f"<STATE> {at} {state}" for at, state in enumerate(states, 2))
+        lines.append(f'~h "{name}" <BEGINHMM> <NUMSTATES> {size} {inside} ~t "t" <ENDHMM>')
+    saved = format_models(read(tmp_path, "\n".join(lines)), binary)
+    models = read(tmp_path, saved)
+    means = models.means[models.gaussians.mean[models.mixtures.gaussian], 0]
+    found = {
+        name: means[list(models.hmms[at].states)].tolist() for name, at in models.logical.items()
+    }
+    assert found == expected
+
+
+def test_a_list_may_repeat_a_model_but_not_contradict_itself(tmp_path):
+    text = TIED + '~h "c" <BEGINHMM> <NUMSTATES> 3 <STATE> 2 ~s "s" ~t "t" <ENDHMM>'
+    (tmp_path / "list").write_text("a\nx a\nx a\n")
+    assert list(read(tmp_path, text, hmm_list=tmp_path / "list").logical) == ["a", "x"]
+    (tmp_path / "list").write_text("a\nx a\nx c\n")
+    with pytest.raises(HTKError, match="line 3: x already names another model"):
+        read(tmp_path, text, hmm_list=tmp_path / "list")
+
+
+def test_names_are_ordered_by_a_polynomial_of_their_signed_bytes():
+    def code(name):
+        signed = np.frombuffer(name.encode(), np.int8).tolist()
+        return sum(byte * 31**n for n, byte in enumerate(signed[::-1])) % 2**32 % 250007
+
+    for names in ["sil", "a-b+c", "", "x" * 40, "a\0b", "sp"], ["é", "中文", "e", "ß-a"]:
+        assert [names[at] for at in htk_order(names)] == sorted(names, key=code)
 
 
 def test_item_lists(tmp_path):

@@ -38,10 +38,12 @@ def test_bytes_of_a_waveform(tmp_path):
     assert (tmp_path / "a").read_bytes() == struct.pack(">iihhhh", 2, 625, 2, 0, 1, -2)
 
 
-@pytest.mark.parametrize("size", [0, 2, 2048, 9000])
+@pytest.mark.parametrize("size", [0, 2, 2048, 9002, 1 << 16, 200_002])
 def test_checksum_is_the_body_modulo_36897(size):
     body = np.random.default_rng(size).bytes(size)
-    assert checksum(body) == int.from_bytes(body) % 36897
+    swapped = np.frombuffer(body, "u2").byteswap().tobytes()
+    assert checksum(body) == checksum(swapped, "<") == int.from_bytes(body) % 36897
+    assert checksum(b"\xff" * size) == (256**size - 1) % 36897
 
 
 @pytest.mark.parametrize(
@@ -68,18 +70,19 @@ def test_damage_is_named(tmp_path, damage, cause):
         htkio.read_parameters(path)
 
 
-def test_derivatives_follow_the_regression_formula_after_cutting(tmp_path):
+@pytest.mark.parametrize("last", [4, 5, 20])
+def test_derivatives_follow_the_regression_formula_after_cutting(tmp_path, last):
     def slopes(x, window):
         at = np.arange(len(x))
         lags = range(1, window + 1)
         steps = (n * (x[np.minimum(at + n, len(x) - 1)] - x[np.maximum(at - n, 0)]) for n in lags)
         return sum(steps) / (2 * sum(n * n for n in lags))
 
-    x = sample(tmp_path / "a")[4:21]
+    x = sample(tmp_path / "a")[4 : last + 1]
     loader = FeatureLoader(Config.of(targetkind="MFCC_E_D_A_N_Z", deltawindow=3))
     x = x[:, [0, 1, 2, 4]]
     expected = np.hstack([x[:, :3] - x[:, :3].mean(axis=0), slopes(x, 3), slopes(slopes(x, 3), 2)])
-    np.testing.assert_allclose(loader.load(f"b={tmp_path}/a[4,20]").values, expected, atol=1e-6)
+    np.testing.assert_allclose(loader.load(f"b={tmp_path}/a[4,{last}]").values, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("target", ["PLP_0", "MFCC_A", "MFCC_D_N"])
