@@ -1,6 +1,7 @@
 """Run whole pipelines under HTK (found through HTK_BIN) and under htkadapt, and print a table."""
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,31 @@ PIPELINES = {
     "ldc-bpcsad": aligners.bpcsad,
 }
 _SAME_TIME = 0.0205
+_WITH_BEAM = """#!/usr/bin/env bash
+words=()
+while (($#)); do
+    if [[ $1 == -t ]]; then
+        shift
+        while [[ $1 =~ ^[0-9.]+$ ]]; do shift; done
+        words+=(-t {beam})
+    fi
+    words+=("$1")
+    shift
+done
+exec {program} -c 30 "${{words[@]}}"
+"""
+
+
+def with_beam(htk: Path, beam: float, folder: Path) -> Path:
+    """A folder whose HERest is HTK's, with this beam whatever a script asks for.
+
+    Its forward pass is hardly pruned either: by default that loses 1% of a flat start's frames.
+    """
+    folder.mkdir(parents=True)
+    program = folder / "HERest"
+    program.write_text(_WITH_BEAM.format(beam=beam, program=shlex.quote(str(htk / "HERest"))))
+    program.chmod(0o755)
+    return folder
 
 
 def run(job: Job, work: Path, tools: list[Path]) -> float:
@@ -48,12 +74,13 @@ def agreement(ours: list[float], theirs: list[float], what: str) -> str:
     return f"{np.sum(gaps == 0)} of {len(gaps)} {what} equal; from {gaps.min():+.2f} to {gaps.max():+.2f}"
 
 
-def row(name: str, places: Places, folder: Path) -> str:
+def row(name: str, places: Places, folder: Path, beam: float | None) -> str:
     seconds, results = {}, {}
-    for side, tools in ("ours", [Path(sys.executable).parent, places.htk]), ("htk", [places.htk]):
+    theirs = places.htk if beam is None else with_beam(places.htk, beam, folder / name / "bin")
+    for side, first in ("ours", Path(sys.executable).parent), ("htk", theirs):
         (work := folder / name / side).mkdir(parents=True)
         job = PIPELINES[name](places, work)
-        seconds[side], results[side] = run(job, work, tools), job.results()
+        seconds[side], results[side] = run(job, work, [first, places.htk]), job.results()
     times = (
         f"{seconds['ours']:.1f} | {seconds['htk']:.1f} | {seconds['htk'] / seconds['ours']:.1f}×"
     )
@@ -67,6 +94,7 @@ def main() -> None:
     parser.add_argument("--speech", type=Path, default=Path("../shared/speech"))
     parser.add_argument("--python", default=sys.executable, help="runs the pipelines' own Python")
     parser.add_argument("--keep", type=Path, help="work in this folder, and leave it")
+    parser.add_argument("--beam", type=float, help="for HTK's HERest, in place of the scripts' -t")
     options = parser.parse_args()
     folders = options.speech, options.checkouts, Path(os.environ["HTK_BIN"])
     speech, checkouts, htk = (folder.resolve() for folder in folders)
@@ -76,7 +104,8 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.names or PIPELINES:
-            print(row(name, places, Path(options.keep or scratch).resolve()), flush=True)
+            folder = Path(options.keep or scratch).resolve()
+            print(row(name, places, folder, options.beam), flush=True)
 
 
 if __name__ == "__main__":
