@@ -41,14 +41,14 @@ exec {program} -c 30 "${{words[@]}}"
 """
 
 
-def with_beam(htk: Path, beam: float, folder: Path) -> Path:
-    """A folder whose HERest is HTK's, with this beam whatever a script asks for.
+def with_beam(tools: Path, beam: float, folder: Path) -> Path:
+    """A folder whose HERest is that among the tools, with this beam whatever a script asks for.
 
-    Its forward pass is hardly pruned either: by default that loses 1% of a flat start's frames.
+    It keeps small posteriors too, without which HTK's loses 1% of a flat start's frames.
     """
     folder.mkdir(parents=True)
     program = folder / "HERest"
-    program.write_text(_WITH_BEAM.format(beam=beam, program=shlex.quote(str(htk / "HERest"))))
+    program.write_text(_WITH_BEAM.format(beam=beam, program=shlex.quote(str(tools / "HERest"))))
     program.chmod(0o755)
     return folder
 
@@ -76,11 +76,12 @@ def agreement(ours: list[float], theirs: list[float], what: str) -> str:
 
 def row(name: str, places: Places, folder: Path, beam: float | None) -> str:
     seconds, results = {}, {}
-    theirs = places.htk if beam is None else with_beam(places.htk, beam, folder / name / "bin")
-    for side, first in ("ours", Path(sys.executable).parent), ("htk", theirs):
+    for side, tools in ("ours", [Path(sys.executable).parent, places.htk]), ("htk", [places.htk]):
+        if beam is not None:
+            tools.insert(0, with_beam(tools[0], beam, folder / name / f"{side}-bin"))
         (work := folder / name / side).mkdir(parents=True)
         job = PIPELINES[name](places, work)
-        seconds[side], results[side] = run(job, work, [first, places.htk]), job.results()
+        seconds[side], results[side] = run(job, work, tools), job.results()
     times = (
         f"{seconds['ours']:.1f} | {seconds['htk']:.1f} | {seconds['htk'] / seconds['ours']:.1f}×"
     )
@@ -94,7 +95,7 @@ def main() -> None:
     parser.add_argument("--speech", type=Path, default=Path("../shared/speech"))
     parser.add_argument("--python", default=sys.executable, help="runs the pipelines' own Python")
     parser.add_argument("--keep", type=Path, help="work in this folder, and leave it")
-    parser.add_argument("--beam", type=float, help="for HTK's HERest, in place of the scripts' -t")
+    parser.add_argument("--beam", type=float, help="for both HERests, in place of the scripts' -t")
     options = parser.parse_args()
     folders = options.speech, options.checkouts, Path(os.environ["HTK_BIN"])
     speech, checkouts, htk = (folder.resolve() for folder in folders)

@@ -2,10 +2,10 @@
 
 from gmm import utterances_of
 from gmm.training import Rules
-from htkadapt.htk.herest_passes import pass_options
+from htkadapt.htk.herest_passes import announce_pruning, pass_options
 from htkadapt.htk.herest_trace import COMPLETE, Trace
 from htkadapt.htk.tool import Tool
-from htkio import HTKError, Kind
+from htkio import FeatureLoader, HTKError, Kind
 from htkio.errors import UnsupportedError, warn
 from htkio.files import rename, write_atomically
 from htkio.models.accumulators import AccumulatorFormat, Accumulators, format_occupancies
@@ -27,15 +27,20 @@ def _rules(tool: Tool, updates: str) -> Rules:
     return Rules.for_map(updates, tool.config)
 
 
+def _merged(tool: Tool, adapter: Adapter, updates: str) -> tuple[Accumulators, Kind | None]:
+    """As `_sums`, from accumulator files. Scripts name their labels too, which are left unread."""
+    announce_pruning(tool)
+    layout = AccumulatorFormat(adapter.model.source, updates, tool.config.read_order)
+    kind = FeatureLoader(tool.config, "HPARM2").target.without("CK") if "r" in tool.line else None
+    return layout.read(tool.line.files()), kind
+
+
 def _sums(tool: Tool, adapter: Adapter, updates: str) -> tuple[Accumulators, Kind | None]:
     """Also returns the new models' kind, if it is to change."""
     files, models, in_pairs = tool.line.files(), adapter.model.source, "r" in tool.line
     corpus = tool.corpus(files[::2], "HPARM1") if in_pairs else tool.corpus(files)
     second = tool.corpus(files[1::2], "HPARM2") if in_pairs else None
     options = pass_options(tool, corpus, Trace(tool, corpus.labels))
-    if tool.line.get("p") == 0:
-        sums = AccumulatorFormat(models, updates, tool.config.read_order).read(files)
-        return sums, None if second is None else second.loader.target.without("CK")
     utterances, kind = utterances_of(corpus, models.logical), None
     if second is not None:
         if len(files) % 2:
@@ -59,7 +64,7 @@ def run(tool: Tool, adapter: Adapter, updates: str) -> None:
         semi_tied = SemiTiedOptions.from_config(adapter, config)
         semi_tied.check(models, "E" in line)
         path = rename(semi_tied.name, tool.output_folder("K") or "")
-    sums, kind = _sums(tool, adapter, updates)
+    sums, kind = (_merged if part == 0 else _sums)(tool, adapter, updates)
     if part:
         content = AccumulatorFormat(models, updates, config.write_order).format(sums)
         write_atomically(rename(f"HER{part}.acc", saving.folder), content)
