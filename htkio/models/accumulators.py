@@ -148,7 +148,7 @@ def format_occupancies(models: ModelSet, sums: Accumulators) -> str:
         range(1, len(hmms) + 1),
         quote_all(list(physical)),
         sums.examples[hmms].tolist(),
-        ["".join(map(of_state, models.hmms[at][0])) for at in hmms],
+        ["".join(map(of_state, models.hmms[at].states)) for at in hmms],
     )
     return "%4d %14s %4d %s\n" * len(hmms) % tuple(chain.from_iterable(zip(*columns, strict=True)))
 

@@ -13,7 +13,7 @@ Value = TypeVar("Value")
 
 
 def _plain_columns(text: str) -> tuple[list[str], list[str]] | None:
-    """A long list in a third of the time, or None unless it is as HTK writes one."""
+    """A long list without a loop over its lines, or None unless it is as HTK writes one."""
     codes = np.frombuffer(text.encode(), np.uint8)
     after = codes[np.flatnonzero(codes <= ord(" "))]  # the separator that follows each word
     words, last = text.split(), np.flatnonzero(after == ord("\n"))

@@ -38,8 +38,9 @@ def matching_hmms(models: ModelSet, pattern: str) -> list[int]:
 
 def _items(item_list: str) -> Iterator[re.Match[str]]:
     text, position = item_list.strip().removeprefix("{").removesuffix("}").strip(), 0
+    pattern = re.compile(_ITEM)  # not on import, as few runs need it
     while position < len(text):
-        item = re.compile(_ITEM).match(text, position)  # not on import, as few runs need it
+        item = pattern.match(text, position)
         if item is None:
             found = text[position : position + 40]
             raise ValueError(f"expected an item such as a.state[2].mix[1], found {found}")

@@ -51,9 +51,7 @@ def read_models(
             own = {name: macro.value for name, macro in hmms.items()}
             return listed.paired_with(map(own.__getitem__, listed.physical)) or own
 
-        try:
-            logical = numbers()
-        except KeyError:
+        def read_missing() -> None:
             missing = sorted(set(listed.physical).difference(hmms))
             for name in missing:
                 own_file = os.path.join(
@@ -65,6 +63,11 @@ def read_models(
                 searched = "".join(f"{path} or " for path in paths) + f"the folder {folder or '.'}"
                 cause = f"listed models are not defined in {searched}: {some_of(missing)}"
                 raise HTKError(7035, cause) from None
+
+        try:
+            logical = numbers()
+        except KeyError:  # looking for missing models first would be a second pass over a long list
+            read_missing()
             logical = numbers()
         models = tables.finish()
         models.macro_files, models.logical = len(paths), logical

@@ -183,7 +183,7 @@ class ModelSet:
         """[Gaussian]: d·ln 2π + ln|Σ| from the covariances themselves."""
         covariance, full = self.gaussians.covariance, self.gaussians.full
         log_dets = np.empty(len(full))
-        logs = np.log(self.variances + (self.variances <= 0))  # the padding adds nothing
+        logs = np.log(np.where(self.variances > 0, self.variances, 1))  # the padding adds nothing
         log_dets[~full] = logs.sum(axis=1, dtype=np.float64)[covariance[~full]]
         log_dets[full] = -np.linalg.slogdet(self.padded_inverse_covariances())[1][covariance[full]]
         return self.mean_widths[self.gaussians.mean] * np.log(2 * np.pi) + log_dets

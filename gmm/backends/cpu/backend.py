@@ -61,6 +61,7 @@ class CpuBackend:
             model, batch, pruning, count_arcs, target, entries_a_frame=self._entries_a_frame
         ).run()
         # Flat models give many more, and an utterance that runs out of room is aligned again.
-        lately = 2 * len(found.posteriors.weight) // max(int(batch.starts[-1]), 1)
+        frames = max(int(batch.starts[-1]), 1) * model.source.streams  # as BatchAligner counts them
+        lately = 2 * len(found.posteriors.weight) // frames
         self._entries_a_frame = max(lately, USUAL_ENTRIES_A_FRAME)
         return found

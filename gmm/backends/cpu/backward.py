@@ -11,20 +11,10 @@ import math
 
 import numpy as np
 
-from gmm.backends.cpu.bands import (
-    NEGLIGIBLE,
-    NEVER,
-    POSSIBLE,
-    Range,
-    extend,
-)
+from gmm.backends.cpu.bands import NEGLIGIBLE, NEVER, Range, extend
 from gmm.backends.cpu.scoring import ZERO, open_window, score_mixture
-from gmm.backends.cpu.workspace import (
-    Nodes,
-    Results,
-    Scorer,
-    Trellis,
-)
+from gmm.backends.cpu.unrolling import POSSIBLE
+from gmm.backends.cpu.workspace import Nodes, Results, Scorer, Trellis
 from gmm.graphs import Links
 from gmm.runtime.compiler import inline, keep_apart, kernel
 from gmm.runtime.simd import (
@@ -78,7 +68,7 @@ def _emit_window(
                 break
             best, total = score_mixture(densities, window, scorer.states[node], stream)
             scale = occupancy / total
-            if span[1] - span[0] == 1:  # for _one_node
+            if span[1] - span[0] == 1:  # for one_node
                 nodes.alpha[0, node] += lane_sum(where(occupancy > least, best + log(total), ZERO))
             for m in range(size):
                 posterior = load(window.shares, m * LANES) * scale

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gmm.backends.cpu.workspace import (
-    Nodes,
-)
+from gmm.backends.cpu.unrolling import POSSIBLE
+from gmm.backends.cpu.workspace import Nodes
 from gmm.graphs import Links
 from gmm.model import IMPOSSIBLE
 from gmm.runtime.compiler import inline, kernel
@@ -25,7 +24,6 @@ from gmm.runtime.simd import (
 from gmm.runtime.types import LANES
 
 NEVER = np.float32(IMPOSSIBLE)
-POSSIBLE = IMPOSSIBLE / 2
 NEGLIGIBLE = 1e-10  # occupancy
 Range = tuple[int, int]
 """The first, and the one after the last."""

@@ -9,23 +9,11 @@ import math
 
 import numpy as np
 
-from gmm.backends.cpu.bands import (
-    NEGLIGIBLE,
-    NEVER,
-    POSSIBLE,
-    Range,
-    above,
-    find_targets,
-    widened,
-)
+from gmm.backends.cpu.bands import NEGLIGIBLE, NEVER, Range, above, find_targets, widened
 from gmm.backends.cpu.node_scores import recall, remember, score_nodes
 from gmm.backends.cpu.scoring import ZERO, open_window
-from gmm.backends.cpu.workspace import (
-    Memo,
-    Nodes,
-    Scorer,
-    Trellis,
-)
+from gmm.backends.cpu.unrolling import POSSIBLE
+from gmm.backends.cpu.workspace import Memo, Nodes, Scorer, Trellis
 from gmm.graphs import Links
 from gmm.model import IMPOSSIBLE
 from gmm.runtime.compiler import inline, keep_apart, kernel

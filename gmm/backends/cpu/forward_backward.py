@@ -6,9 +6,7 @@ Under a beam, the forward pass first runs over the reversed links, to confirm th
 import math
 
 from gmm.backends.cpu.backward import backward, one_node
-from gmm.backends.cpu.bands import (
-    Range,
-)
+from gmm.backends.cpu.bands import Range
 from gmm.backends.cpu.beams import AGREEMENT, AGREEMENT_A_FRAME, SAFE_DEPTH, UNPRUNED, wider
 from gmm.backends.cpu.forward import NOT_WORTH_PRUNING, OUT_OF_ROOM, forward
 from gmm.backends.cpu.node_scores import forget

@@ -18,8 +18,8 @@ def score_nodes(
     """Widen the window's range of scored nodes to hold those wanted."""
     keep_apart()
     densities, window, stride = scorer.densities, scorer.window, nodes.scores.shape[1]
-    is_new = scored[0] < scored[1]
-    low, high = scored if is_new else (wanted[0], wanted[0])
+    is_growing = scored[0] < scored[1]
+    low, high = scored if is_growing else (wanted[0], wanted[0])
     while high < wanted[1] or low > wanted[0]:
         node = high if high < wanted[1] else low - 1
         state = item(scorer.states, node) + 0
@@ -28,7 +28,7 @@ def score_nodes(
             for lane in range(LANES):
                 put(nodes.scores, lane * stride + node, item(nodes.scores, lane * stride + twin))
         else:
-            if is_new:  # the rest were scored for the last window, so are in the cache
+            if is_growing:  # the rest were scored for the last window, so are in the cache
                 beyond = node + 1 if node == high else node - 1
                 prefetch_state(densities, item(scorer.states, beyond))
             store(window.shares, 0, score_state(densities, window, state))

@@ -178,7 +178,7 @@ def _hmm_pattern(size: int, width: int, binary: bool, order: str) -> re.Pattern[
 
 @lru_cache(maxsize=64)
 def _tied_run_pattern(size: int, binary: bool, order: str) -> re.Pattern[bytes]:
-    """HMMs that hold nothing but references. With no groups to mark, it is several times faster."""
+    """HMMs that hold nothing but references. With no groups to mark, it matches sooner."""
     name = _MACRO_NAME.translate(None, b"()")
     hmm = _hmm_layout(size, binary, order, name, rb"\s*+~s" + name, rb"\s*+~t" + name)
     return re.compile(b"(?:%b)++" % hmm)

@@ -38,7 +38,7 @@ def _append(table: list[Any], row: Any) -> int:
 
 
 def _records(record: Any, *columns: Iterable[Any]) -> Iterator[Any]:
-    """Like `map`, for a NamedTuple, whose own constructor takes three times as long."""
+    """Like `map`, for a NamedTuple, but without its constructor, which is in Python."""
     return map(tuple.__new__, itertools.repeat(record), zip(*columns, strict=False))
 
 
