@@ -162,6 +162,20 @@ def test_herest_turns_away_swapped_transcripts_and_trains_on_the_rest(cli, show,
     np.testing.assert_allclose(trained.transitions, clean.transitions, atol=1e-4)
 
 
+@pytest.mark.parametrize(("components", "is_kept"), [(1, True), (2, True), (3, False)])
+def test_small_mixtures_never_judge_a_string_of_models(backend, components, is_kept):
+    """The sets have the same densities, and no frame is anything like b."""
+    shape = 3, 3, components, 1
+    means = np.broadcast_to(np.reshape([0.0, 20.0, -10.0], (3, 1, 1, 1)), shape)
+    weights = np.full(shape[:3], 1 / components)
+    models = build_models(htkio.Kind("USER"), list("abc"), means, np.ones(shape), weights)
+    model, features = gmm.AcousticModel.of(models), np.repeat([[0.0], [-10.0]], 50, axis=0)
+    batch = Batch.load(model, [gmm.Utterance("u", features, "abbbbc")])
+    found = backend.align(model, batch, gmm.Pruning.of([250]))
+    assert np.isfinite(found.log_likelihoods[0]) == is_kept
+    assert ("does not fit" in found.causes.get(0, "")) != is_kept
+
+
 def test_hvite_turns_them_away_and_leaves_no_earlier_labels(cli, show):
     Path("dict").write_text("".join(f"{p} {p}\n" for p in htkio.read_hmm_list("phones")))
     line = f"HVite -a {DATA} -l out -t 250 dict phones"

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gmm import failures
 from gmm.backends.cpu.beams import UNPRUNED, first_beams, most_cells
-from gmm.backends.cpu.fit import MOST_FOR_MODELS, measure_misfit
+from gmm.backends.cpu.fit import MOST_FOR_MODELS, limit_for_models, measure_misfit
 from gmm.backends.cpu.workspace import (
     ALIGNED,
     OUT_OF_ENTRIES,
@@ -53,7 +53,8 @@ class BatchAligner:
         entries_a_frame: int = USUAL_ENTRIES_A_FRAME,
     ) -> None:
         """Utterances that are not `chosen` get no result."""
-        self.batch, self.pruning = batch, pruning
+        self.batch = batch
+        self.pruning = pruning._replace(limit=limit_for_models(pruning.limit, model.densities))
         graphs, links = batch.graphs, batch.graphs.links
         self.scorer = _scorer(model, graphs.state, batch)
         self.sharer = _scorer(*target, batch) if target else self.scorer

@@ -5,6 +5,7 @@ marks words that were not said is a run of *states* that each explain their fram
 average state does. So every visit to a state counts once, however long it lasts.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,16 @@ ALLOWANCE = 2.0
 """The log likelihood a frame by which a visit may fall short of the average state at no cost."""
 MOST_FOR_WORDS, MOST_FOR_MODELS = 250.0, 400.0
 """A fixed string of models has no choice of pronunciations or pauses, so a right one fits less well."""
+_LEAST_COMPONENTS = 3  # in the average mixture
+
+
+def limit_for_models(limit: float, densities: Densities) -> float:
+    """The depth beyond which a string of models is judged; none if states have few Gaussians.
+
+    Such models, above all after a flat start, misalign some right strings as badly as wrong ones.
+    """
+    mixtures = len(densities.starts) - 1
+    return limit if len(densities.gaussian) >= _LEAST_COMPONENTS * mixtures else math.inf
 
 
 class Misfit(NamedTuple):

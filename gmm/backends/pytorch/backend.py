@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gmm.backends.cpu.aligning import BatchAligner
+from gmm.backends.cpu.fit import limit_for_models
 from gmm.backends.interface import Alignment, Job, Outcome, Posteriors, Pruning, Target, Work
 from gmm.backends.pytorch import recursion
 from gmm.backends.pytorch.budget import Budget, Trellises, held_bytes
@@ -148,7 +149,7 @@ class TorchBackend:
             batch.graphs.links.back,
             real_frames.sum(dim=1),
         )
-        if pruning.limit < math.inf:
+        if limit_for_models(pruning.limit, model.densities) < math.inf:
             states = self.asarray(batch.graphs.state).long()[nodes]
             doubtful = may_not_fit(emissions, gamma, states, real_frames, real_nodes)
             found.doubtful[self.asarray(group)] = doubtful
