@@ -26,6 +26,7 @@ from gmm.runtime.simd import (
     load,
     log_add,
     maximum,
+    minimum,
     put,
     splat,
     store,
@@ -36,6 +37,7 @@ from gmm.runtime.types import LANES
 OUT_OF_ROOM, NOT_WORTH_PRUNING = math.inf, -math.inf
 _LEAST_SAVING = 3
 """The cells of the whole trellis for each of a pruned search, which has to be made twice."""
+_BEYOND_PRECISION = 17.0
 _LANE_BITS = LANES.bit_length() - 1
 
 
@@ -47,7 +49,13 @@ def _predict(links: Links, nodes: Nodes, row: int, node: int, peak: np.float32) 
     for k in range(len(links.arcs)):
         arcs = load(links.arcs, k * stride + node)
         if k != links.back and bits(arcs > POSSIBLE):
-            predicted = log_add(predicted, load(nodes.alpha, own + links.back - k) - peak + arcs)
+            arriving = load(nodes.alpha, own + links.back - k) - peak + arcs
+            larger = maximum(predicted, arriving)
+            # Few nodes have a third arc, and one of their paths mostly leaves the rest behind.
+            is_usual = abs(k - links.back) == 1
+            if is_usual or bits(minimum(predicted, arriving) > larger - _BEYOND_PRECISION):
+                larger = log_add(predicted, arriving)
+            predicted = larger
     return predicted
 
 
