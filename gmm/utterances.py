@@ -30,6 +30,7 @@ from htkio.reprs import brief
 
 _STATES_PER_LABEL = 3
 _LEAST_STATES = 250  # what an utterance counts for, however few labels it has
+_LONE_LABEL_STATES = 625  # it may be one large mixture, which has many posteriors a frame
 
 
 Item = TypeVar("Item")
@@ -198,7 +199,9 @@ def by_frame(by_coefficient: Float2) -> Float2:
 
 def count_states(utterance: Utterance) -> int:
     """About how many it has, which is known before any features are read."""
-    return max(_STATES_PER_LABEL * len(utterance.labels), _LEAST_STATES, utterance.effort)
+    labels = len(utterance.labels)
+    least = _LONE_LABEL_STATES if labels == 1 else _LEAST_STATES
+    return max(_STATES_PER_LABEL * labels, least, utterance.effort)
 
 
 def split_into_batches(

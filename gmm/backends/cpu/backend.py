@@ -30,7 +30,7 @@ def _in_rounds(work: Iterable[Work]) -> Iterator[list[Work]]:
 
 
 class CpuBackend:
-    batch_states = 4000
+    batch_states = 10_000
     map = staticmethod(map)
 
     def __init__(self, threads: int | None = None) -> None:
@@ -45,7 +45,7 @@ class CpuBackend:
             return job.finish(self, job.load(item))
 
         if not job.is_mostly_python or self.threads == 1:
-            return ordered_map(do, work, self.threads)
+            return ordered_map(do, work, self.threads, ahead=2)
         rounds = _in_rounds(in_batches(work, _FORKED_STATES))
         return chain.from_iterable(forked_map(do, some, self.threads) for some in rounds)
 
